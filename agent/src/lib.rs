@@ -1,0 +1,1 @@
+//! fedsa-agent
