@@ -1,1 +1,3 @@
 //! fedsa-coordinator
+
+pub mod checkpoint;
