@@ -299,11 +299,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn any_cut_or_flipped_bit_is_noticed(place: prop::sample::Index, bit in 0..8) {
+        fn any_cut_or_flipped_bit_is_noticed(place: prop::sample::Index, bit in 0..8u8) {
             let mut file = file_of(&numbered(5));
-            let place = place.index(file.len());
+            let place: usize = place.index(file.len());
             prop_assert_eq!(Checkpoint::read(file[..place].to_vec()), Err(Unreadable::Damaged));
-            file[place] ^= 1 << bit;
+            file[place] ^= 1u8 << bit;
             prop_assert_eq!(Checkpoint::read(file), Err(Unreadable::Damaged));
         }
 
