@@ -44,6 +44,16 @@ pub enum Cell {
     Empty,
 }
 
+impl Cell {
+    /// The number that it holds, if it holds one.
+    pub fn number(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(_) | Self::Empty => None,
+        }
+    }
+}
+
 impl From<&str> for Cell {
     fn from(text: &str) -> Self {
         Self::Text(text.to_owned())
