@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use fedsa_common::Family;
+
 use crate::check::{self, check_agent_name};
-use crate::choice::Kind;
+use crate::choice::{is_reinforcement, sources};
 use crate::error::{Place, Result, one_of, quoted};
 use crate::field::{Field, Table, check_text};
 use crate::keys::Section;
@@ -17,7 +19,7 @@ pub(crate) fn read(field: Field, shared: Table, problem: &Problem) -> Result<Vec
     if !field.is_list() {
         return Err(field.mismatch("a list of entries", "start each agent with [[agents]], in double brackets"));
     }
-    let entries = field.list(|entry| entry.table(Section::Agent, Some(Kind::of(problem))))?;
+    let entries = field.list(|entry| entry.table(Section::Agent, Some(problem.family())))?;
     if entries.is_empty() {
         return Err(field.node.place.error("there are no agents", "add an [[agents]] entry for each"));
     }
@@ -66,7 +68,7 @@ impl<'a> Entry<'a> {
     }
 
     fn agent(self, problem: &Problem) -> Result<AgentSpec> {
-        let (own, kind) = (self.own, Kind::of(problem));
+        let (own, kind) = (self.own, problem.family());
         let name = own.require("name", r#"one to this entry, as in `name = "north"`"#)?.text()?;
         check_agent_name(&name, own.place_of("name"))?;
         let source = self.source(kind, &name)?;
@@ -82,7 +84,7 @@ impl<'a> Entry<'a> {
             policy: self.read("policy", |field| field.path_unless("uniform"))?.flatten(),
             features: self.read("features", |field| features(field, kind))?.unwrap_or_default(),
             // A `linear` chain holds its own start.
-            start: if kind.is_reinforcement() { self.read("start", start)? } else { None }.unwrap_or_default(),
+            start: if is_reinforcement(kind) { self.read("start", start)? } else { None }.unwrap_or_default(),
             order: self.read("order", Field::choice)?.unwrap_or_default(),
             rename: own.read("rename", rename)?.unwrap_or_default(),
         };
@@ -93,10 +95,10 @@ impl<'a> Entry<'a> {
         Ok(AgentSpec { name, settings, file, split_by, place: own.place.clone() })
     }
 
-    fn source(self, kind: Kind, name: &str) -> Result<Source> {
-        let mut given = kind.sources().iter().filter_map(|key| self.own.get(key));
+    fn source(self, kind: Family, name: &str) -> Result<Source> {
+        let mut given = sources(kind).iter().filter_map(|key| self.own.get(key));
         let field = match (given.next(), given.next()) {
-            _ if kind == Kind::Custom => return Ok(Source::Custom),
+            _ if kind == Family::Custom => return Ok(Source::Custom),
             (Some(field), None) => field,
             (Some(first), Some(second)) => {
                 let cause = format!("agent {} has both `{}` and `{}`", quoted(name), first.key, second.key);
@@ -104,7 +106,7 @@ impl<'a> Entry<'a> {
                 return Err(blamed.node.place.error(cause, "keep one, or start another entry with [[agents]]"));
             }
             (None, _) => {
-                let remedy = format!("give it {}", one_of(kind.sources().iter().copied()));
+                let remedy = format!("give it {}", one_of(sources(kind).iter().copied()));
                 return Err(self.own.place.error(format!("agent {} has nothing to learn from", quoted(name)), remedy));
             }
         };
@@ -168,7 +170,7 @@ fn chain(transition: Field, entry: Table) -> Result<LinearChain> {
     })
 }
 
-fn features(field: Field, kind: Kind) -> Result<Features> {
+fn features(field: Field, kind: Family) -> Result<Features> {
     let remedy = "give a CSV's path, `{ random = 16, seed = 0 }` or `{ fourier = 5 }`";
     let table = match field.node.value {
         Value::Text(_) => return Ok(field.path_unless("tabular")?.map_or(Features::Tabular, Features::File)),

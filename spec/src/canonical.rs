@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
 
-use crate::choice::{Choice, Kind};
+use fedsa_common::Family;
+
+use crate::choice::Choice;
 use crate::{AgentSpec, Features, Garnet, Initial, Problem, Source, Spec, Start, check_agent_name};
 
 impl Spec {
@@ -42,7 +44,7 @@ impl Spec {
             out.heading("[[agents]]");
             out.key("name", string(name));
             out.optional("count", count);
-            out.agent(agent, Kind::of(&self.problem));
+            out.agent(agent, self.problem.family());
         }
         out.0
     }
@@ -96,7 +98,7 @@ impl Writer {
 
     fn problem(&mut self, problem: &Problem) {
         self.heading("[problem]");
-        self.choice("kind", Kind::of(problem));
+        self.choice("kind", problem.family());
         match problem {
             Problem::Td { lambda, sampling } => {
                 self.key("lambda", real(*lambda));
@@ -122,7 +124,7 @@ impl Writer {
         }
     }
 
-    fn agent(&mut self, agent: &AgentSpec, kind: Kind) {
+    fn agent(&mut self, agent: &AgentSpec, kind: Family) {
         let settings = &agent.settings;
         self.optional(settings.source.key(), agent.file.as_deref().map(string));
         self.source(&settings.source);
@@ -146,7 +148,7 @@ impl Writer {
             Start::States(states) => self.key("start", strings(states)),
             Start::File(path) => self.key("start", string(path)),
         }
-        if matches!(kind, Kind::LeastSquares | Kind::Logistic) {
+        if matches!(kind, Family::LeastSquares | Family::Logistic) {
             self.choice("order", settings.order);
         }
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::Bound::{self, Excluded, Included};
 use std::ops::RangeBounds;
 
-use crate::choice::Kind;
+use crate::choice::{is_reinforcement, sources};
 use crate::error::{Place, SpecError, is_unprintable, one_of, quoted};
 use crate::{AgentSettings, Features, Garnet, LinearChain, Problem, Regression, Sampling, Source, Start, limits};
 
@@ -130,10 +130,10 @@ fn distinct(key: &str, items: impl Iterator<Item = String>) -> Checked {
 }
 
 pub(crate) fn agent(problem: &Problem, settings: &AgentSettings) -> Checked {
-    let (kind, source) = (Kind::of(problem), &settings.source);
-    if !kind.sources().contains(&source.key()) {
+    let (kind, source) = (problem.family(), &settings.source);
+    if !sources(kind).contains(&source.key()) {
         let cause = format!("kind `{}` cannot learn from `{}`", problem.kind(), source.key());
-        return fault(source.key(), cause, format!("give {}", one_of(kind.sources().iter().copied())));
+        return fault(source.key(), cause, format!("give {}", one_of(sources(kind).iter().copied())));
     }
     if !settings.rename.is_empty() && !source.has_file() {
         return fault("rename", "`rename` is for an agent's own table, and this one has none", "remove it");
@@ -145,7 +145,7 @@ pub(crate) fn agent(problem: &Problem, settings: &AgentSettings) -> Checked {
         Source::Linear(chain) => linear(chain)?,
         _ => {}
     }
-    if kind.is_reinforcement() {
+    if is_reinforcement(kind) {
         return reinforcement(settings).and_then(|()| behaviour(problem, settings));
     }
     let AgentSettings { discount: None, policy: None, features: Features::Tabular, start: Start::Uniform, .. } =

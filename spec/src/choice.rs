@@ -1,6 +1,6 @@
 //! The words that a spec uses for closed choices.
 
-use fedsa_common::{Clock, Method};
+use fedsa_common::{Clock, Family, Method};
 
 use crate::{Missing, Order, Problem, Sampling, Weights};
 
@@ -12,53 +12,41 @@ pub(crate) trait Choice: Copy + PartialEq + 'static {
     }
 }
 
-/// A [`Problem`] without its settings.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Td,
-    QLearning,
-    LeastSquares,
-    Logistic,
-    Linear,
-    Custom,
+/// Whether its agents act in a decision process, and so have a discount, a policy, features and a start.
+pub(crate) fn is_reinforcement(kind: Family) -> bool {
+    matches!(kind, Family::Td | Family::QLearning)
 }
 
-impl Kind {
-    pub fn of(problem: &Problem) -> Self {
-        match problem {
-            Problem::Td { .. } => Self::Td,
-            Problem::QLearning { .. } => Self::QLearning,
-            Problem::LeastSquares(_) => Self::LeastSquares,
-            Problem::Logistic(_) => Self::Logistic,
-            Problem::Linear { .. } => Self::Linear,
-            Problem::Custom { .. } => Self::Custom,
-        }
-    }
-
-    /// Whether its agents act in a decision process, and so have a discount, a policy, features and a start.
-    pub fn is_reinforcement(self) -> bool {
-        matches!(self, Self::Td | Self::QLearning)
-    }
-
-    /// The [`Source::key`](crate::Source::key) of each source that it can learn from.
-    pub fn sources(self) -> &'static [&'static str] {
-        match self {
-            Self::Td | Self::QLearning => &["mdp", "log", "garnet", "env"],
-            Self::LeastSquares | Self::Logistic => &["data"],
-            Self::Linear => &["transition"],
-            Self::Custom => &["custom"],
-        }
+/// The [`Source::key`](crate::Source::key) of each source that it can learn from.
+pub(crate) fn sources(kind: Family) -> &'static [&'static str] {
+    match kind {
+        Family::Td | Family::QLearning => &["mdp", "log", "garnet", "env"],
+        Family::LeastSquares | Family::Logistic => &["data"],
+        Family::Linear => &["transition"],
+        Family::Custom => &["custom"],
     }
 }
 
 impl Problem {
+    /// The problem without its settings.
+    pub fn family(&self) -> Family {
+        match self {
+            Self::Td { .. } => Family::Td,
+            Self::QLearning { .. } => Family::QLearning,
+            Self::LeastSquares(_) => Family::LeastSquares,
+            Self::Logistic(_) => Family::Logistic,
+            Self::Linear { .. } => Family::Linear,
+            Self::Custom { .. } => Family::Custom,
+        }
+    }
+
     /// The `kind` that a spec calls this problem.
     pub fn kind(&self) -> &'static str {
-        Kind::of(self).word()
+        self.family().word()
     }
 }
 
-impl Choice for Kind {
+impl Choice for Family {
     const WORDS: &[(&str, Self)] = &[
         ("td", Self::Td),
         ("q-learning", Self::QLearning),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::choice::{Choice, Kind};
+use fedsa_common::Family;
+
+use crate::choice::Choice;
 use crate::error::{Place, Result, SpecError, one_of, quoted};
 use crate::keys::{Section, nearest};
 use crate::limits;
@@ -73,7 +75,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn table(self, section: Section, kind: Option<Kind>) -> Result<Table<'a>> {
+    pub fn table(self, section: Section, kind: Option<Family>) -> Result<Table<'a>> {
         let entries = self.entries()?;
         match entries.iter().find(|(key, _)| !section.takes(key, kind)) {
             Some((key, node)) => Err(section.refuse(key, kind, &node.place)),

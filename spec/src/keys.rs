@@ -1,6 +1,8 @@
 //! Which keys each table takes, and what to say about one that it does not.
 
-use crate::choice::{Choice, Kind};
+use fedsa_common::Family;
+
+use crate::choice::Choice;
 use crate::error::{Place, SpecError, one_of, quoted};
 
 /// A table of the spec whose keys are fixed.
@@ -48,8 +50,8 @@ impl Section {
         }
     }
 
-    fn keys(self, kind: Kind) -> &'static [&'static str] {
-        use Kind::*;
+    fn keys(self, kind: Family) -> &'static [&'static str] {
+        use Family::*;
         match (self, kind) {
             (Self::Top, _) => &[
                 "seed",
@@ -86,12 +88,12 @@ impl Section {
     }
 
     /// Its keys for `kind`, or for any kind while that is unknown. A key may come more than once.
-    fn known(self, kind: Option<Kind>) -> impl Iterator<Item = &'static str> {
-        let kinds = Kind::WORDS.iter().filter(move |(_, each)| kind.is_none_or(|kind| kind == *each));
+    fn known(self, kind: Option<Family>) -> impl Iterator<Item = &'static str> {
+        let kinds = Family::WORDS.iter().filter(move |(_, each)| kind.is_none_or(|kind| kind == *each));
         kinds.flat_map(move |(_, kind)| self.keys(*kind)).copied()
     }
 
-    pub fn takes(self, key: &str, kind: Option<Kind>) -> bool {
+    pub fn takes(self, key: &str, kind: Option<Family>) -> bool {
         self.known(kind).any(|known| known == key)
     }
 
@@ -109,7 +111,7 @@ impl Section {
     }
 
     /// The error for a key that this section does not take.
-    pub fn refuse(self, key: &str, kind: Option<Kind>, place: &Place) -> SpecError {
+    pub fn refuse(self, key: &str, kind: Option<Family>, place: &Place) -> SpecError {
         let home = |key: &str| SECTIONS.into_iter().find(|section| section.takes(key, kind));
         let directions = |key: &str, home: Self| match place {
             Place::Set(_) | Place::Key(_) => format!("`{}{key}`", home.address().1),
@@ -118,8 +120,9 @@ impl Section {
         if let Some(home) = home(key) {
             return place.error(format!("`{key}` does not belong here"), format!("write {}", directions(key, home)));
         }
-        let has_key = |kind: Kind| SECTIONS.iter().any(|section| section.takes(key, Some(kind)));
-        let owners: Vec<&str> = Kind::WORDS.iter().filter(|(_, kind)| has_key(*kind)).map(|(word, _)| *word).collect();
+        let has_key = |kind: Family| SECTIONS.iter().any(|section| section.takes(key, Some(kind)));
+        let owners: Vec<&str> =
+            Family::WORDS.iter().filter(|(_, kind)| has_key(*kind)).map(|(word, _)| *word).collect();
         if let Some(kind) = kind.filter(|_| !owners.is_empty()) {
             let cause = format!("`{key}` is a key of kind {}, not `{}`", one_of(owners), kind.word());
             return place.error(cause, "remove it, or change `kind`");

@@ -3,10 +3,10 @@
 use std::ops::Bound::{Excluded, Included};
 use std::path::PathBuf;
 
-use fedsa_common::{Method, Participation, Step};
+use fedsa_common::{Family, Method, Participation, Step};
 
 use crate::check::{self, Checked, NOT_NEGATIVE, POSITIVE, Range};
-use crate::choice::{Choice, Kind};
+use crate::choice::Choice;
 use crate::error::{Place, Result, one_of, quoted};
 use crate::field::{Field, Table};
 use crate::keys::Section;
@@ -61,21 +61,21 @@ fn located(table: Table, checked: Checked) -> Result<()> {
 }
 
 /// An optional table. An empty one counts as left out.
-fn section<'a>(top: Table<'a>, key: &str, section: Section, kind: Option<Kind>) -> Result<Option<Table<'a>>> {
+fn section<'a>(top: Table<'a>, key: &str, section: Section, kind: Option<Family>) -> Result<Option<Table<'a>>> {
     Ok(top.read(key, |field| field.table(section, kind))?.filter(|table| !table.is_empty()))
 }
 
 fn problem(table: Table) -> Result<Problem> {
-    let kinds = format!("it under [problem]: {}", one_of(Kind::WORDS.iter().map(|(word, _)| *word)));
+    let kinds = format!("it under [problem]: {}", one_of(Family::WORDS.iter().map(|(word, _)| *word)));
     let kind = table.require("kind", &kinds)?.choice()?;
     let sampling = table.read("sampling", Field::choice)?.unwrap_or_default();
     let problem = match kind {
-        Kind::Td => Problem::Td { lambda: table.read("lambda", Field::number)?.unwrap_or(0.0), sampling },
-        Kind::QLearning => Problem::QLearning { sampling, epsilon: table.read("epsilon", Field::number)? },
-        Kind::LeastSquares => Problem::LeastSquares(regression(table, Some(0.0))?),
-        Kind::Logistic => Problem::Logistic(regression(table, None)?),
-        Kind::Linear => Problem::Linear { sampling },
-        Kind::Custom => Problem::Custom { dim: table.require("dim", "the length of θ, as in `dim = 10`")?.whole()? },
+        Family::Td => Problem::Td { lambda: table.read("lambda", Field::number)?.unwrap_or(0.0), sampling },
+        Family::QLearning => Problem::QLearning { sampling, epsilon: table.read("epsilon", Field::number)? },
+        Family::LeastSquares => Problem::LeastSquares(regression(table, Some(0.0))?),
+        Family::Logistic => Problem::Logistic(regression(table, None)?),
+        Family::Linear => Problem::Linear { sampling },
+        Family::Custom => Problem::Custom { dim: table.require("dim", "the length of θ, as in `dim = 10`")?.whole()? },
     };
     located(table, check::problem(&problem))?;
     located(table, check::UNIT.check("discount", table.read("discount", Field::number)?.unwrap_or(0.0)))?;

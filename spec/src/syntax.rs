@@ -54,42 +54,83 @@ pub(crate) fn value(text: &str, place: &Place, depth: usize) -> Result<Node> {
 fn explain(line: &str, message: &str, place: &Place) -> SpecError {
     let line = line.trim_end_matches('\r');
     let code = outside_strings(line);
-    let written = code.split_once('=').map(|(_, value)| value.trim());
-    let value = written.unwrap_or_default();
-    let is_odd = |c: &char| !matches!(c, ' ' | '\t') && (c.is_whitespace() || is_unprintable(*c));
+    let (cause, remedy) = wrong_character(line, &code)
+        .or_else(|| wrong_structure(line, &code, message))
+        .or_else(|| code.split_once('=').and_then(|(key, value)| wrong_assignment(key.trim(), value.trim())))
+        .unwrap_or_else(|| {
+            let remedy = "a spec is TOML: `key = value` lines under [table] headings, with text in quotes";
+            (format!("cannot read {}: {message}", quoted(line.trim())), remedy)
+        });
+    place.error(cause, remedy)
+}
 
-    if line.contains('\0') || code.contains(char::REPLACEMENT_CHARACTER) {
-        place.error("this is not UTF-8 text", "save the spec as plain text in UTF-8")
+/// A cause and its remedy.
+type Advice = Option<(String, &'static str)>;
+
+fn wrong_character(line: &str, code: &str) -> Advice {
+    let is_odd = |c: &char| !matches!(c, ' ' | '\t') && (c.is_whitespace() || is_unprintable(*c));
+    Some(if line.contains('\0') || code.contains(char::REPLACEMENT_CHARACTER) {
+        ("this is not UTF-8 text".into(), "save the spec as plain text in UTF-8")
     } else if line.contains('\r') {
-        place.error("lines end in a bare carriage return", "save the spec with Unix or Windows line endings")
-    } else if message.contains("duplicate key") {
-        let remedy = "give each key and [table] once; every agent starts with [[agents]], in double brackets";
-        place.error(format!("{} repeats an earlier key", quoted(line.trim())), remedy)
-    } else if message.contains("recurs") {
-        place.error(format!("tables and lists nest more than {} deep", limits::NESTING), "check the brackets and dots")
+        ("lines end in a bare carriage return".into(), "save the spec with Unix or Windows line endings")
     } else if let Some(c) = code.chars().find(|c| "“”„‘’‚«»".contains(*c)) {
-        place.error(format!("{c} is a curly quote"), "use straight quotes (\")")
+        (format!("{c} is a curly quote"), "use straight quotes (\")")
     } else if let Some(c) = code.chars().find(is_odd) {
         let cause = format!("the line holds an invisible character or a special space (U+{:04X})", c as u32);
-        place.error(cause, "type the line again with ordinary spaces")
+        (cause, "type the line again with ordinary spaces")
     } else if let Some(c) = code.chars().find(|c| "−–—".contains(*c)) {
-        place.error(format!("{c} is a typographic dash"), "use a plain minus (-)")
-    } else if line.contains('\\') && code.contains('"') {
-        place.error("a backslash in double quotes starts an escape", BACKSLASH_REMEDY)
-    } else if looks_like_a_number(value) {
-        place.error(format!("{} is not a TOML number", quoted(value)), NUMBER_REMEDY)
-    } else if matches!(value, "None" | "null" | "NULL" | "NA") || written == Some("") {
-        place.error(format!("{} has no value", quoted(line.trim())), "give one, or remove the line for the default")
-    } else if !value.is_empty() && !value.contains(['"', '\'', '[', '{', '=']) {
-        place.error(format!("{} is neither a number nor quoted text", quoted(value)), "put text in \"quotes\"")
-    } else if code.trim_start().starts_with([';', '/', '%']) {
-        place.error(format!("{} is not TOML", quoted(line.trim())), "start a comment with #")
-    } else if written.is_none() && (code.contains(':') || code.trim_start().starts_with('{')) {
-        place.error("this looks like YAML or JSON, but a spec is TOML", "write `key = value`")
+        (format!("{c} is a typographic dash"), "use a plain minus (-)")
     } else {
-        let remedy = "a spec is TOML: `key = value` lines under [table] headings, with quotes and brackets closed";
-        place.error(format!("cannot read {}: {message}", quoted(line.trim())), remedy)
-    }
+        return None;
+    })
+}
+
+fn wrong_structure(line: &str, code: &str, message: &str) -> Advice {
+    let (shown, code) = (quoted(line.trim()), code.trim());
+    Some(if message.contains("duplicate key") {
+        let remedy = "give each key and [table] once; every agent starts with [[agents]], in double brackets";
+        (format!("{shown} repeats an earlier key"), remedy)
+    } else if message.contains("recurs") {
+        (format!("tables and lists nest more than {} deep", limits::NESTING), "check the brackets and dots")
+    } else if line.contains('\\') && code.contains('"') {
+        ("a backslash in double quotes starts an escape".into(), BACKSLASH_REMEDY)
+    } else if message.contains("array") {
+        (
+            format!("a list here or on an earlier line is broken: {message}"),
+            "part its items with commas and end it with ]",
+        )
+    } else if code.starts_with("```") {
+        ("this line is a Markdown fence".into(), "remove it and the one that closes it")
+    } else if code.starts_with([';', '%']) || code.starts_with("//") || code.contains(" //") {
+        (format!("{shown} has a comment that is not TOML's"), "start a comment with #")
+    } else if code.contains('=') {
+        return (code.ends_with([';', ',']) && !code.contains(['[', '{']))
+            .then(|| (format!("{shown} ends in a stray mark"), "remove it"));
+    } else if code.contains(':') || code.starts_with('{') {
+        ("this looks like YAML or JSON, but a spec is TOML".into(), "write `key = value`")
+    } else {
+        return None;
+    })
+}
+
+fn wrong_assignment(key: &str, value: &str) -> Advice {
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.\"'".contains(c));
+    let has_decimal_comma = |pair: &[u8]| matches!(pair, [b'0'..=b'9', b',', b'0'..=b'9']);
+    Some(if !is_word(key) {
+        (format!("{} is not a key", quoted(key)), "keys are plain words such as `local_steps`; others need quotes")
+    } else if matches!(value, "" | "None" | "null" | "NULL" | "NA") {
+        (format!("{} has no value", quoted(key)), "give one, or remove the line for the default")
+    } else if value.ends_with(')') || (value.contains(", ") && !value.contains(['[', '{'])) {
+        (format!("{} has a list that is not in square brackets", quoted(key)), "write it like [0, 1]")
+    } else if looks_like_a_number(value) {
+        (format!("{} is not a TOML number", quoted(value)), NUMBER_REMEDY)
+    } else if value.starts_with('{') && value.as_bytes().windows(3).any(has_decimal_comma) {
+        (format!("a number in {} has a comma", quoted(key)), NUMBER_REMEDY)
+    } else if !value.contains(['"', '\'', '[', '{', '=']) {
+        (format!("{} is neither a number nor quoted text", quoted(value)), "put text in \"quotes\"")
+    } else {
+        return None;
+    })
 }
 
 /// The line without its comment and with its strings emptied.
