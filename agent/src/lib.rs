@@ -1,1 +1,2 @@
 //! fedsa-agent
+pub mod learner;

@@ -109,12 +109,15 @@ impl Matrix {
         (0..self.rows).map(|row| self.row(row))
     }
 
-    /// Overwrites the rows from `packed`, which has no padding.
-    #[inline(always)]
+    /// Overwrites the first rows from `packed`, which has no padding.
+    #[inline]
     pub fn fill_from(&mut self, packed: &[f64]) {
-        let width = self.width;
-        for row in 0..self.rows {
-            self.row_mut(row).copy_from_slice(&packed[row * width..][..width]);
+        let (width, stride) = (self.width, self.stride());
+        if width == stride {
+            self.padded_mut()[..packed.len()].copy_from_slice(packed);
+        } else {
+            let rows = self.padded_mut().chunks_exact_mut(stride);
+            rows.zip(packed.chunks_exact(width)).for_each(|(row, values)| row[..width].copy_from_slice(values));
         }
     }
 }

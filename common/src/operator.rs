@@ -20,8 +20,8 @@ pub struct Sample {
 
 /// −F(θ; X) for one sample, without the l2 term, in whichever form is cheapest to add to θ.
 pub enum Descent<'a> {
-    /// `error · direction`, on row `output` of θ.
-    Row { output: usize, error: f64, direction: &'a [f64] },
+    /// `error · direction`, where θ is a single row.
+    Row { error: f64, direction: &'a [f64] },
     /// `errors[c] · direction` on every row c of θ.
     Rows { errors: &'a [f64], direction: &'a [f64] },
     /// `error` on the visited coordinate of a table.

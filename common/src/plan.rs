@@ -117,6 +117,8 @@ pub struct Geometry {
     pub mean_size: f64,
     /// U: the size of one reward or target. Infinite if unknown.
     pub magnitude: f64,
+    /// Settling is judged relative to ‖θ‖, or to this if it is smaller, so that a large intercept hides nothing.
+    pub yardstick: Option<f64>,
 }
 
 /// Everything that the coordinator trains from.

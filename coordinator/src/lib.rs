@@ -1,3 +1,4 @@
 //! fedsa-coordinator
 
 pub mod checkpoint;
+pub mod training;

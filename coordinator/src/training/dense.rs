@@ -1,0 +1,94 @@
+//! Averaging dense changes, and the drift corrections of `corrected`.
+
+use fedsa_common::{BLOCK, Plan};
+use serde::{Deserialize, Serialize};
+
+use super::{Iterate, Overflow, Progress, Returns, norm};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct DenseRule {
+    /// Each agent's c_i, end to end; empty under `local-sa`. Kept here rather than at the agents, so that
+    /// Σ w_i·c_i stays 0 whoever misses a round or loses its disk.
+    corrections: Vec<f64>,
+    #[serde(skip)]
+    change: Vec<f64>,
+}
+
+impl DenseRule {
+    pub fn new(plan: &Plan) -> Self {
+        let corrected = if plan.routine.corrects_drift() { plan.agents.len() } else { 0 };
+        Self { corrections: vec![0.0; corrected * plan.routine.shape.dim()], change: Vec::new() }
+    }
+
+    pub fn corrections(&self) -> &[f64] {
+        &self.corrections
+    }
+
+    pub fn update_size(&self) -> f64 {
+        norm(self.change.iter().copied())
+    }
+
+    /// Δ = Σ w_i·D_i;  θ̄ += Δ;  c_i += (Δ − D_i)/(αH).
+    pub fn close(
+        &mut self,
+        plan: &Plan,
+        returns: Returns,
+        step: f64,
+        iterate: &mut Iterate,
+    ) -> Result<Progress, Overflow> {
+        self.change.resize(iterate.theta.len(), 0.0);
+        // The corrections already stand in for absent agents, so `corrected` must not renormalise.
+        let factor = if self.corrections.is_empty() { returns.renormaliser() } else { 1.0 };
+        weighted_sum(returns, factor, &mut self.change);
+        let peak = iterate.add(&self.change)?;
+
+        let rate = 1.0 / (step * f64::from(plan.routine.local_steps));
+        let agents = self.corrections.chunks_exact_mut(self.change.len()).zip(returns.uploads).zip(returns.counted);
+        for ((correction, upload), &counted) in agents {
+            let coordinates = correction.iter_mut().zip(&self.change);
+            if counted {
+                coordinates.zip(&upload.values).for_each(|((c, mean), own)| *c += (mean - own) * rate);
+            } else {
+                coordinates.for_each(|(c, mean)| *c += mean * rate);
+            }
+        }
+        Ok(Progress { pace: step, peak })
+    }
+}
+
+impl Iterate {
+    /// θ̄ += change, giving the largest |θ̄_j|.
+    pub(super) fn add(&mut self, change: &[f64]) -> Result<f64, Overflow> {
+        if !change.iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Err(Overflow);
+        }
+        // Magnitudes order as their bits do, and an integer maximum vectorises.
+        let (mut peak, rounds) = (0, self.tail.rounds);
+        for ((theta, lag), change) in self.theta.iter_mut().zip(&mut self.tail.lag).zip(change) {
+            *theta += change;
+            *lag += change * rounds;
+            peak = theta.abs().to_bits().max(peak);
+        }
+        Ok(f64::from_bits(peak))
+    }
+}
+
+/// total = factor · Σ w_i·values_i, in name order. A few coordinates at a time, so that their sums stay in registers.
+fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64]) {
+    #[inline(always)]
+    fn sum_chunks<const N: usize>(returns: Returns, factor: f64, total: &mut [f64], first: usize) -> usize {
+        let (chunks, _) = total[first..].as_chunks_mut::<N>();
+        for (number, chunk) in chunks.iter_mut().enumerate() {
+            let mut sums = [0.0; N];
+            for (weight, upload) in returns.iter() {
+                let values = &upload.values[first + number * N..][..N];
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
+            }
+            chunk.iter_mut().zip(sums).for_each(|(total, sum)| *total = sum * factor);
+        }
+        first + chunks.len() * N
+    }
+    let done = sum_chunks::<{ 2 * BLOCK }>(returns, factor, total, 0);
+    let done = sum_chunks::<4>(returns, factor, total, done);
+    sum_chunks::<1>(returns, factor, total, done);
+}
