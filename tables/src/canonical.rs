@@ -48,6 +48,9 @@ fn number(label: &str, mark: Mark, among_numbers: bool) -> Option<(Kind, Option<
     const SPREADSHEET_ROUNDS: f64 = 1e11;
 
     let mut plain = Vec::new();
+    // An East Asian keyboard types 12 as １２.
+    let is_full_width = label.chars().all(|letter| matches!(letter, '０'..='９' | '－' | '．'));
+    let label: Cow<str> = if is_full_width { label.nfkc().collect() } else { label.into() };
     let spelling = respell(label.as_bytes(), mark, &mut plain)?;
     let plain = String::from_utf8(plain).ok()?;
     let unsigned = plain.trim_start_matches('-');

@@ -42,6 +42,11 @@ pub(crate) trait Cells<'a>: Copy {
     /// An integer below 10⁹, as `12` or `12.0`.
     fn plain_integer(&mut self) -> Option<u32>;
 
+    /// Whether the row, of which nothing is read yet, starts with an unquoted `# `.
+    fn is_comment(&self) -> bool {
+        false
+    }
+
     /// The rest of the row, cut short just past the limit on columns.
     fn rest(&mut self) -> Result<Vec<Cell<'a>>, BadQuote> {
         let mut cells = Vec::new();
@@ -123,6 +128,10 @@ impl<'a> Cells<'a> for TextCells<'a> {
 
     fn lines(&self) -> u64 {
         self.lines
+    }
+
+    fn is_comment(&self) -> bool {
+        self.rest.starts_with(b"# ")
     }
 
     fn cell(&mut self) -> Result<Cell<'a>, BadQuote> {

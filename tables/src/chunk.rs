@@ -5,9 +5,10 @@ use crate::cells::{Cell, Cells};
 use crate::dictionary::Spelt;
 use crate::error::Message;
 use crate::grid::Columns;
-use crate::number::{Mark, ratio, respell};
+use crate::number::{Mark, is_number, ratio, respell};
 use crate::schema::{Field, Role, Schema};
-use crate::text::{column_key, is_missing_label, is_missing_number, is_one_of, unguard};
+use crate::text::{column_key, is_missing_label, is_missing_number, is_one_of, is_spreadsheet_error, unguard};
+use crate::totals::{is_total, totals_row};
 
 /// How a file writes its numbers.
 #[derive(Clone, Copy)]
@@ -53,6 +54,11 @@ impl Chunk {
         let mut last_row = None;
         while let Some(line) = cells.next_row() {
             let start = cells;
+            if start.is_comment() {
+                let Err(message) = check_comment(&mut cells, schema) else { continue };
+                parser.chunk.fault = Some((line, Fault::Bad(message)));
+                break;
+            }
             parser.line = line;
             let outcome = parser.row(&mut cells);
             // A row with a number in its place is a row of data. Any other gets a second look.
@@ -222,6 +228,8 @@ impl Parser<'_> {
             self.allow_empty(b"", field, "").map(|()| MISSING)
         } else if !cell.quoted && is_missing_label(&cell.text) {
             self.allow_empty(&cell.text, field, " (put it in quotes if it is a label)").map(|()| MISSING)
+        } else if !cell.quoted && is_spreadsheet_error(&cell.text) {
+            Err(bad(&cell.text, field, "is a spreadsheet's error, not a label; repair the formula"))
         } else {
             Ok(self.chunk.spelt[slot].push(&cell.text))
         }
@@ -282,15 +290,13 @@ impl Parser<'_> {
     }
 }
 
-pub(crate) fn totals_row() -> Message {
-    Message::new("this looks like a row of totals, not of data; delete it")
-}
-
-fn is_total(row: &[Cell]) -> bool {
-    const WORDS: [&str; 10] =
-        ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "all", "mean", "average"];
-    let first = row.iter().map(|cell| &*cell.text).find(|text| !text.is_empty()).unwrap_or_default();
-    is_one_of(first.strip_suffix(b":").unwrap_or(first), &WORDS)
+/// Passes a comment, unless it could as well be a row whose first cell is something like `# 12`.
+fn check_comment<'a>(cells: &mut impl Cells<'a>, schema: &Schema) -> Result<(), Message> {
+    let row = cells.rest()?;
+    if row.len() >= schema.named && row.iter().any(|cell| is_number(&cell.text, &mut Vec::new())) {
+        return Err(Message::new("this is either a comment or a row; delete it, or put its first cell in quotes"));
+    }
+    Ok(())
 }
 
 fn next<'a>(cells: &mut impl Cells<'a>) -> Result<Cell<'a>, Fault> {

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::chunk::totals_row;
 use crate::error::{Message, Result};
-use crate::grid::{Grid, Part};
+use crate::grid::{Grid, Part, matrix_room};
 use crate::header::{Header, ReadOptions};
 use crate::load::Table;
 use crate::schema::{Meaning, Remedies, Role};
-use crate::totals::every_column_sums_up;
+use crate::totals::{every_column_sums_up, totals_row};
 use crate::{Input, Labels, Lines, MISSING, column_key};
 
 /// Which columns of a data table are read, and how.
@@ -79,6 +78,8 @@ pub struct DataTable {
     /// The numeric columns, in file order.
     pub numeric_names: Vec<String>,
     /// Row-major, `rows` × `numeric_names.len()`. Finite, but for the NaN of [`Missing::Keep`].
+    ///
+    /// Unless it is empty, it has the capacity for one more column, rows padded to a multiple of 8, and 8 more values.
     pub numeric: Vec<f64>,
     /// The categorical columns, in file order.
     pub categorical: Vec<LabelColumn>,
@@ -173,6 +174,8 @@ impl DataColumns {
                 grid.retain(&kept);
             }
         }
+        let room = matrix_room(grid.columns.rows, self.numeric.len());
+        grid.columns.matrix.reserve_exact(room - grid.columns.matrix.len());
         let numbers = self.number_target.map(|slot| Target::Numbers(grid.take_numbers(slot)));
         let mut label_column = |(name, slot): &(String, usize)| {
             let (labels, codes) = grid.take_labels(*slot);

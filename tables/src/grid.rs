@@ -48,7 +48,7 @@ impl Columns {
     /// Asks for room ahead, as a growing matrix is briefly held twice. Unused room costs address space only.
     pub fn expect_rows(&mut self, rows: usize, matrix_width: usize) {
         // The count is an estimate, so failing to get that much is no error.
-        let _ = self.matrix.try_reserve_exact(rows.saturating_mul(matrix_width));
+        let _ = self.matrix.try_reserve_exact(matrix_room(rows, matrix_width));
         self.numbers.iter_mut().for_each(|column| drop(column.try_reserve_exact(rows)));
         self.codes.iter_mut().for_each(|column| drop(column.try_reserve_exact(rows)));
     }
@@ -64,6 +64,11 @@ impl Columns {
         extend(&mut self.codes, &other.codes);
         extend(&mut self.flags, &other.flags);
     }
+}
+
+/// The capacity that lets a caller add an intercept, pad each row to a multiple of 8 and align it, all in place.
+pub(crate) fn matrix_room(rows: usize, width: usize) -> usize {
+    if width == 0 { 0 } else { rows.saturating_mul((width + 1).next_multiple_of(8)).saturating_add(8) }
 }
 
 /// A whole table, with its labels resolved.
@@ -96,7 +101,7 @@ impl Grid {
         self.columns.codes[slot].iter().zip(0..).for_each(|(&code, row)| groups[code as usize].push(row));
         let width = self.matrix_width();
         let part = |(label, rows): (&str, Vec<u32>)| {
-            let mut matrix = Vec::with_capacity(rows.len() * width);
+            let mut matrix = Vec::with_capacity(matrix_room(rows.len(), width));
             rows.iter()
                 .for_each(|&row| matrix.extend_from_slice(&self.columns.matrix[row as usize * width..][..width]));
             Part { label: Some(label.to_owned()), table: self.select(&rows, matrix) }

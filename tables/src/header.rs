@@ -217,7 +217,10 @@ impl Header {
             return self.error(message.say(", and the header").say(NOT_UTF8));
         }
         if matches!(&self.names[..], [only] if only.split_whitespace().count() > 1) {
-            return self.error(message.say(", and the header is one cell; separate columns by commas, not spaces"));
+            return self
+                .error(message.say(
+                    ", and the header is one cell; delete any title, and separate columns by commas, not spaces",
+                ));
         }
         let unused: Vec<_> = self.unused().into_iter().map(|column| self.name(column)).collect();
         let hint = match nearest(name, unused.iter().copied()) {
@@ -232,7 +235,7 @@ impl Header {
     }
 }
 
-const RENAME: &str = "correct the name or the header, or map one to the other with `rename`";
+const RENAME: &str = "correct the name or the header, or give the agent a `rename`";
 
 /// The names that pandas and readr give to an unnamed first column when they read a table and save it again.
 fn is_index_name(key: &str) -> bool {

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::MAX_PIPED_BYTES;
 use crate::error::{Message, Result, unreadable};
 
 /// One column of a table in memory.
@@ -37,9 +38,41 @@ pub struct Input {
 
 #[derive(Clone)]
 enum Source {
-    Path(Arc<PathBuf>),
+    Path(Arc<PathSource>),
     Bytes(Bytes),
     Columns(Arc<Vec<(String, Column)>>),
+}
+
+struct PathSource {
+    path: PathBuf,
+    /// What a pipe held. It gives its bytes only once, and an input is read more often.
+    piped: OnceLock<Result<Bytes, Message>>,
+}
+
+impl PathSource {
+    /// A reader from the start, and the size in bytes.
+    fn open(&self) -> Result<(Box<dyn Read + Send + '_>, u64), Message> {
+        if self.piped.get().is_none() {
+            let metadata = std::fs::metadata(&self.path).map_err(|error| unreadable(&error))?;
+            if metadata.is_file() {
+                return Ok((Box::new(File::open(&self.path).map_err(|error| unreadable(&error))?), metadata.len()));
+            }
+        }
+        let bytes = self.piped.get_or_init(|| self.drain()).as_ref().map_err(Message::clone)?;
+        Ok((Box::new(&bytes[..]), bytes.len() as u64))
+    }
+
+    fn drain(&self) -> Result<Bytes, Message> {
+        let mut bytes = Vec::new();
+        let read = File::open(&self.path).and_then(|pipe| pipe.take(MAX_PIPED_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| unreadable(&error))? as u64 > MAX_PIPED_BYTES {
+            let limit = MAX_PIPED_BYTES >> 30;
+            return Err(Message::new(format_args!(
+                "the pipe holds more than the limit of {limit} GiB; save it to a file"
+            )));
+        }
+        Ok(bytes.into())
+    }
 }
 
 /// An opened input.
@@ -49,9 +82,12 @@ pub(crate) enum Content<'a> {
 }
 
 impl Input {
-    /// A file, which is not opened until it is read.
+    /// A file or a pipe, which is not opened until it is read.
     pub fn path(path: PathBuf) -> Self {
-        Self { name: path.display().to_string().into(), source: Source::Path(Arc::new(path)) }
+        Self {
+            name: path.display().to_string().into(),
+            source: Source::Path(Arc::new(PathSource { path, piped: OnceLock::new() })),
+        }
     }
 
     /// The bytes of a file.
@@ -73,7 +109,7 @@ impl Input {
     pub fn digest(&self) -> Result<[u8; 32]> {
         let mut hasher = blake3::Hasher::new();
         match &self.source {
-            Source::Path(path) => File::open(&**path).and_then(|file| hasher.update_reader(file).map(drop)),
+            Source::Path(path) => hasher.update_reader(self.located(path.open())?.0).map(drop),
             Source::Bytes(bytes) => hasher.write_all(bytes),
             Source::Columns(columns) => write_raw(columns, io::BufWriter::with_capacity(1 << 16, &mut hasher)),
         }
@@ -84,7 +120,10 @@ impl Input {
     /// The file's bytes, or for columns a CSV whose floats round-trip.
     pub fn to_bytes(&self) -> Result<Bytes> {
         match &self.source {
-            Source::Path(path) => std::fs::read(&**path).map(Bytes::from),
+            Source::Path(path) => {
+                let mut bytes = Vec::new();
+                self.located(path.open())?.0.read_to_end(&mut bytes).map(|_| bytes.into())
+            }
             Source::Bytes(bytes) => Ok(bytes.clone()),
             Source::Columns(columns) => to_csv(columns, self.count_rows(columns)?).map(Bytes::from),
         }
@@ -93,12 +132,14 @@ impl Input {
 
     pub(crate) fn open(&self) -> Result<Content<'_>> {
         match &self.source {
-            Source::Path(path) => File::open(&**path)
-                .and_then(|file| Ok(decode(file.metadata()?.len(), file)))
-                .map_err(|error| unreadable(&error).about(&self.name)),
+            Source::Path(path) => self.located(path.open()).map(|(reader, size)| decode(size, reader)),
             Source::Bytes(bytes) => Ok(decode(bytes.len() as u64, &bytes[..])),
             Source::Columns(columns) => Ok(Content::Frame { columns, rows: self.count_rows(columns)? }),
         }
+    }
+
+    fn located<T>(&self, result: Result<T, Message>) -> Result<T> {
+        result.map_err(|message| message.about(&self.name))
     }
 
     fn count_rows(&self, columns: &[(String, Column)]) -> Result<usize> {

@@ -46,19 +46,21 @@ impl Layout {
         let text = &head[..whole_lines];
         let declared = declared_delimiter(text);
         let candidates = declared.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let readings = candidates.iter().filter_map(|&delimiter| {
+        let readings = candidates.iter().map(|&delimiter| {
             let mut cells = TextCells::new(text, delimiter);
             if declared.is_some() {
                 cells.skip_line();
             }
-            let shapes = sample(cells);
+            let shapes = sample(cells, SAMPLE_ROWS);
             let (width, header) = find_header(&shapes)?;
             let agreeing = shapes.iter().filter(|shape| shape.cells > 1 && shape.cells.abs_diff(width) <= 1).count();
             // With one column, no delimiter is in sight, and a comma is assumed.
             let rank = if width > 1 { (1, header.numbers == 0, agreeing) } else { (0, delimiter == b',', 0) };
             Some((rank, delimiter, header))
         });
-        let Some((_, delimiter, header)) = readings.rev().max_by_key(|&(rank, ..)| rank) else {
+        // A file of bare delimiters is empty, though under another delimiter it seems to hold text.
+        let readings: Vec<_> = readings.collect::<Option<_>>().unwrap_or_default();
+        let Some((_, delimiter, header)) = readings.into_iter().rev().max_by_key(|&(rank, ..)| rank) else {
             return Err(empty().about(file));
         };
 
@@ -66,7 +68,7 @@ impl Layout {
         let header_line = cursor.lines() + 1;
         let cells = cursor.rest().map_err(|quote| Message::from(quote).at(file, header_line))?;
         let mut names: Vec<String> = cells.iter().map(|cell| String::from_utf8_lossy(&cell.text).into()).collect();
-        if is_data(&cells) {
+        if is_data(&cells, sample(cursor, 1).first().map(|below| below.numbers)) {
             let message = "the first row holds numbers, not column names; add a header row that names each column";
             return Err(Message::new(message).at(file, header_line));
         }
@@ -127,9 +129,9 @@ fn declared_delimiter(text: &[u8]) -> Option<u8> {
     rest.first().copied().filter(|delimiter| hint.eq_ignore_ascii_case(b"sep=") && DELIMITERS.contains(delimiter))
 }
 
-fn sample(mut cursor: TextCells<'_>) -> Vec<Shape<'_>> {
+fn sample(mut cursor: TextCells<'_>, rows: usize) -> Vec<Shape<'_>> {
     let (mut shapes, mut comment) = (Vec::new(), None);
-    while shapes.len() < SAMPLE_ROWS && cursor.next_row().is_some() {
+    while shapes.len() < rows && cursor.next_row().is_some() {
         if cursor.unread().starts_with(b"#") || cursor.unread().starts_with(b"```") {
             comment = Some(cursor).filter(|cursor| cursor.unread()[0] == b'#');
             cursor.skip_line();
@@ -183,7 +185,7 @@ fn find_header<'a>(shapes: &[Shape<'a>]) -> Option<(usize, Shape<'a>)> {
 }
 
 /// Numbers can name columns too, but then they ascend or descend: pandas' 0, 1, 2, or years, or wavelengths.
-fn is_data(header: &[Cell]) -> bool {
+fn is_data(header: &[Cell], numbers_below: Option<usize>) -> bool {
     let mut scratch = Vec::new();
     let numbers: Vec<f64> = header
         .iter()
@@ -197,7 +199,9 @@ fn is_data(header: &[Cell]) -> bool {
         return !numbers.iter().zip(0..).all(|(&number, index)| number == f64::from(index));
     }
     let ordered = numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b);
-    2 * numbers.len() > header.len() && !ordered
+    let counts = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    let is_series = counts || (ordered && numbers.len() > 4);
+    (2 * numbers.len() > header.len() && !ordered) || (numbers_below == Some(numbers.len()) && !is_series)
 }
 
 /// Whether each row starts with a name for which the header has no cell, as R's `write.table` leaves it.

@@ -54,3 +54,5 @@ pub const MAX_ROW_BYTES: usize = 16 << 20;
 pub const MAX_COLUMNS: usize = 100_000;
 /// The most rows that a table may have.
 pub const MAX_ROWS: usize = 1_000_000_000;
+/// The most that is read from a pipe, which unlike a file is held in memory.
+pub const MAX_PIPED_BYTES: u64 = 1 << 30;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::blocks::{BLOCK_BYTES, Blocks};
 use crate::cells::{FrameCells, TextCells};
-use crate::chunk::{Chunk, Fault, Notation, totals_row};
+use crate::chunk::{Chunk, Fault, Notation};
 use crate::dictionary::Dictionary;
 use crate::error::{Message, Result, TableError};
 use crate::grid::{Columns, Grid};
@@ -16,7 +16,7 @@ use crate::input::{Column, Content};
 use crate::layout::{Layout, empty};
 use crate::number::Mark;
 use crate::schema::{Role, Schema};
-use crate::totals::some_column_sums_up;
+use crate::totals::{some_column_sums_up, totals_row};
 use crate::{Input, MAX_ROWS};
 
 /// An input whose header has been read.

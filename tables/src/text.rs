@@ -26,7 +26,8 @@ pub fn column_key(name: &str) -> String {
 
 /// Makes a label or a name safe in a CSV that a spreadsheet opens. The reader undoes it.
 ///
-/// Text that would run as a formula, or read back as an empty cell, gets a leading `'`. Numbers such as `-3` do not.
+/// Text that would run as a formula, or read back as an empty cell or a comment, gets a leading `'`.
+/// Numbers such as `-3` do not.
 pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
     if needs_guard(text) { format!("'{text}").into() } else { text.into() }
 }
@@ -41,7 +42,9 @@ fn needs_guard(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     let is_number = text.ends_with(|last: char| last.is_ascii_digit()) && text.parse::<f64>().is_ok();
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) && !is_number;
-    is_formula || text.starts_with(['\t', '\r', '\n']) || is_missing_label(text.as_bytes())
+    let is_no_label =
+        text.starts_with("# ") || is_missing_label(text.as_bytes()) || is_spreadsheet_error(text.as_bytes());
+    is_formula || is_no_label || text.starts_with(['\t', '\r', '\n'])
 }
 
 /// Removes surrounding space, with the invisible kinds that pasting and joining files leave.
@@ -52,7 +55,7 @@ pub(crate) fn trim(text: &str) -> &str {
 /// [`trim`] for a cell, which is nearly always ASCII at both ends.
 pub(crate) fn trim_bytes(cell: &[u8]) -> &[u8] {
     let cell = cell.trim_ascii();
-    if cell.first().is_none_or(u8::is_ascii) && cell.last().is_none_or(u8::is_ascii) {
+    if cell.first().is_none_or(u8::is_ascii_graphic) && cell.last().is_none_or(u8::is_ascii_graphic) {
         return cell;
     }
     str::from_utf8(cell).map_or(cell, |text| trim(text).as_bytes())
@@ -65,6 +68,11 @@ pub(crate) fn is_one_of(cell: &[u8], words: &[&str]) -> bool {
 /// The words that programs write for an empty cell. `None`, `null` and `Na` are not among them, as they are fair labels.
 pub(crate) fn is_missing_label(cell: &[u8]) -> bool {
     matches!(cell, b"NA" | b"NaN" | b"nan" | b"N/A" | b"n/a" | b"#N/A" | b"<NA>" | b"NULL" | b"\\N")
+}
+
+/// What a spreadsheet saves in place of a formula that failed.
+pub(crate) fn is_spreadsheet_error(cell: &[u8]) -> bool {
+    matches!(cell, b"#DIV/0!" | b"#VALUE!" | b"#REF!" | b"#NAME?" | b"#NUM!" | b"#NULL!" | b"#SPILL!")
 }
 
 pub(crate) fn is_missing_number(cell: &[u8]) -> bool {

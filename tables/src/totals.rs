@@ -1,6 +1,21 @@
 //! Recognises a last row that sums up the others, which would otherwise be learned from as one huge sample.
 
+use crate::cells::Cell;
+use crate::error::Message;
 use crate::grid::Columns;
+use crate::text::is_one_of;
+
+pub(crate) fn totals_row() -> Message {
+    Message::new("this looks like a row of totals, not of data; delete it")
+}
+
+/// Whether a row starts with a word such as "Total".
+pub(crate) fn is_total(row: &[Cell]) -> bool {
+    const WORDS: [&str; 10] =
+        ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "all", "mean", "average"];
+    let first = row.iter().map(|cell| &*cell.text).find(|text| !text.is_empty()).unwrap_or_default();
+    is_one_of(first.strip_suffix(b":").unwrap_or(first), &WORDS)
+}
 
 /// Whether the last row holds some column's sum or mean, to the few digits that a spreadsheet may show.
 pub(crate) fn some_column_sums_up(columns: &Columns) -> bool {
