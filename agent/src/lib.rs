@@ -1,2 +1,3 @@
 //! fedsa-agent
+pub mod cohorts;
 pub mod learner;

@@ -1,0 +1,78 @@
+//! The rows that Q-learning maximises over after each arrival.
+
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    first: u32,
+    end: u32,
+}
+
+/// For each [`fedsa_common::Sample::next`], the rows of the actions on offer. Clones share them.
+#[derive(Clone, Debug)]
+pub struct Menu {
+    spans: Arc<[Span]>,
+    /// What the spans point into, unless every arrival's rows are consecutive and the spans are the rows themselves.
+    listed: Option<Arc<[u32]>>,
+}
+
+impl Menu {
+    /// One list of rows per arrival. An empty list becomes `zero_row` alone, and so does one more arrival at the end.
+    pub fn new(arrivals: impl Iterator<Item = impl Iterator<Item = u32>>, zero_row: u32) -> Self {
+        let (mut rows, mut spans) = (vec![zero_row], Vec::new());
+        let nothing = Span { first: 0, end: 1 };
+        for arrival in arrivals {
+            let first = rows.len() as u32;
+            rows.extend(arrival);
+            spans.push(if rows.len() as u32 == first { nothing } else { Span { first, end: rows.len() as u32 } });
+        }
+        spans.push(nothing);
+        let of = |span: &Span| &rows[span.first as usize..span.end as usize];
+        if spans.iter().all(|span| of(span).is_sorted_by(|a, b| a + 1 == *b)) {
+            let direct = |span: &Span| Span { first: of(span)[0], end: of(span)[0] + (span.end - span.first) };
+            return Self { spans: spans.iter().map(direct).collect(), listed: None };
+        }
+        Self { spans: spans.into(), listed: Some(rows.into()) }
+    }
+
+    /// The arrival after a terminal transition.
+    pub fn end(&self) -> u32 {
+        self.spans.len() as u32 - 1
+    }
+
+    /// The rows on offer, of which there is at least one.
+    #[inline(always)]
+    pub fn rows(&self, arrival: u32) -> impl Iterator<Item = u32> {
+        let Span { first, end } = self.spans[arrival as usize];
+        (first..end).map(|position| self.listed.as_ref().map_or(position, |rows| rows[position as usize]))
+    }
+
+    /// The row with the largest value, the first of several, and that value.
+    #[inline(always)]
+    pub fn best(&self, arrival: u32, mut value: impl FnMut(u32) -> f64) -> (u32, f64) {
+        let mut best = (0, f64::NEG_INFINITY);
+        for row in self.rows(arrival) {
+            let value = value(row);
+            best = if value > best.1 { (row, value) } else { best };
+        }
+        best
+    }
+
+    /// The largest value in a table.
+    #[inline(always)]
+    pub fn max(&self, arrival: u32, table: &[f64]) -> f64 {
+        if self.listed.is_some() {
+            return self.best(arrival, |row| table[row as usize]).1;
+        }
+        let Span { first, end } = self.spans[arrival as usize];
+        let values = &table[first as usize..end as usize];
+        let larger = |a: f64, b: f64| if b > a { b } else { a };
+        // Four values from each end cover a usual list without a loop.
+        if let (Some(&[a, b, c, d]), Some(&[e, f, g, h]), ..=8) =
+            (values.first_chunk(), values.last_chunk(), values.len())
+        {
+            return larger(larger(larger(a, e), larger(c, g)), larger(larger(b, f), larger(d, h)));
+        }
+        values.iter().fold(f64::NEG_INFINITY, |best, &value| larger(best, value))
+    }
+}

@@ -1,0 +1,17 @@
+//! Least squares, logistic and softmax regression on rows that stay at their sites.
+
+mod design;
+mod moments;
+mod operator;
+mod order;
+mod summary;
+mod task;
+
+pub(crate) use design::agree;
+pub use design::{Design, Predictor};
+pub use moments::Moments;
+pub(crate) use operator::{SingleOutput, Softmax};
+pub use operator::{sigmoid, softmax};
+pub(crate) use summary::LocalData;
+pub use summary::{ColumnSummary, DataSummary, Spread};
+pub use task::{Loss, RegressionTask};

@@ -1,0 +1,133 @@
+//! Local SGD, equation (36): F is the gradient of one row's loss. The loop adds the l2 term.
+
+use fedsa_common::simd::Kernel;
+use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
+
+use super::order::RowOrder;
+use super::{Loss, RegressionTask};
+
+/// The probability of the positive class.
+#[inline(always)]
+pub fn sigmoid(score: f64) -> f64 {
+    1.0 / (1.0 + libm::exp(-score))
+}
+
+/// Turns the classes' scores into their probabilities.
+#[inline(always)]
+pub fn softmax(scores: &mut [f64]) {
+    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    scores.iter_mut().for_each(|score| *score = libm::exp(*score - top));
+    let inverse = 1.0 / scores.iter().sum::<f64>();
+    scores.iter_mut().for_each(|score| *score *= inverse);
+}
+
+/// Least squares, or logistic regression on two classes.
+pub(crate) struct SingleOutput {
+    task: RegressionTask,
+    order: RowOrder,
+    /// The last sample's prediction.
+    prediction: f64,
+}
+
+impl SingleOutput {
+    pub fn new(task: &RegressionTask) -> Self {
+        Self { task: task.clone(), order: RowOrder::new(task), prediction: 0.0 }
+    }
+}
+
+impl Operator for SingleOutput {
+    #[inline(always)]
+    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
+        self.order.step(stream)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        let score = kernel.dot(row, theta);
+        self.prediction = if self.task.loss == Loss::Squared { score } else { sigmoid(score) };
+        Descent::Row { error: sample.target - self.prediction, direction: row }
+    }
+
+    #[inline(always)]
+    fn size(&self, sample: &Sample) -> f64 {
+        self.task.sizes[sample.row as usize]
+    }
+
+    #[inline(always)]
+    fn add_jacobian<K: Kernel>(&self, kernel: K, _: &[f64], sample: &Sample, jacobian: &mut Matrix) {
+        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        let curvature = if self.task.loss == Loss::Squared { 1.0 } else { self.prediction * (1.0 - self.prediction) };
+        for (sums, x) in jacobian.padded_mut().chunks_exact_mut(kernel.stride()).zip(row) {
+            kernel.add_scaled(sums, curvature * x, row);
+        }
+    }
+
+    fn save(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        self.order.save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
+        self.order.restore(saved)
+    }
+}
+
+/// Logistic regression on more than two classes.
+pub(crate) struct Softmax {
+    task: RegressionTask,
+    order: RowOrder,
+    /// For the last sample, each class's indicator less its probability.
+    errors: Vec<f64>,
+}
+
+impl Softmax {
+    pub fn new(task: &RegressionTask, classes: usize) -> Self {
+        Self { task: task.clone(), order: RowOrder::new(task), errors: vec![0.0; classes] }
+    }
+}
+
+impl Operator for Softmax {
+    #[inline(always)]
+    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
+        self.order.step(stream)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        for (class, score) in self.errors.iter_mut().enumerate() {
+            *score = kernel.dot(row, kernel.row(theta, class));
+        }
+        softmax(&mut self.errors);
+        self.errors.iter_mut().for_each(|probability| *probability = -*probability);
+        self.errors[sample.target as usize] += 1.0;
+        Descent::Rows { errors: &self.errors, direction: row }
+    }
+
+    #[inline(always)]
+    fn size(&self, sample: &Sample) -> f64 {
+        self.task.sizes[sample.row as usize]
+    }
+
+    /// (diag(p) − ppᵀ) ⊗ xxᵀ.
+    #[inline(always)]
+    fn add_jacobian<K: Kernel>(&self, kernel: K, _: &[f64], sample: &Sample, jacobian: &mut Matrix) {
+        let (row, width) = (kernel.row(self.task.rows.padded(), sample.row as usize), self.task.rows.width());
+        let probability = |class: usize| f64::from(class == sample.target as usize) - self.errors[class];
+        for coordinate in 0..jacobian.rows() {
+            let (class, x, sums) = (coordinate / width, row[coordinate % width], jacobian.padded_row_mut(coordinate));
+            for other in 0..self.errors.len() {
+                let curvature = probability(class) * (f64::from(class == other) - probability(other));
+                kernel.add_scaled(kernel.row_mut(sums, other), curvature * x, row);
+            }
+        }
+    }
+
+    fn save(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+        self.order.save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), Fault> {
+        self.order.restore(saved)
+    }
+}
