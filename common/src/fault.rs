@@ -44,10 +44,11 @@ impl Fault {
         Self { redacted: Some(redacted.to_string()), ..self }
     }
 
-    /// Names the agent that the fault belongs to.
+    /// Names the agent that the fault belongs to, unless it does already.
     #[must_use]
     pub fn at_agent(self, name: &str) -> Self {
-        let named = |text| format!("agent {name}: {text}");
+        let prefix = format!("agent {name}: ");
+        let named = |text: String| if text.starts_with(&prefix) { text } else { prefix.clone() + &text };
         Self { kind: self.kind, message: named(self.message), redacted: self.redacted.map(named) }
     }
 
