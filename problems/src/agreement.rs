@@ -45,12 +45,14 @@ pub struct Agreement {
     /// Things that users should know, such as rows that were left out.
     pub notes: Vec<String>,
     terms: Terms,
+    sampled: bool,
 }
 
 impl Agreement {
     /// Merges one summary for each of the spec's agents. They may come from other processes, and are checked.
     pub fn merge(spec: &Spec, summaries: &[Summary]) -> Result<Self, Fault> {
         let (agents, equal) = (&spec.agents[..], vec![1; spec.agents.len()]);
+        let sampled = !agents.iter().any(|agent| matches!(agent.settings.source, Source::Data | Source::Log));
         let weigh = |rows: &[u64]| {
             let rows = if spec.weights == Weights::Rows { rows } else { &equal };
             let total: f64 = rows.iter().map(|&rows| rows as f64).sum();
@@ -61,6 +63,7 @@ impl Agreement {
             weights: weigh(&equal),
             notes: Vec::new(),
             terms,
+            sampled,
         };
         match &spec.problem {
             Problem::Td { .. } | Problem::QLearning { .. } => {
@@ -79,7 +82,7 @@ impl Agreement {
                 let notes = dropped_note(agents, dropped, "logged transitions into states in which no agent ever acts");
                 let weights = weigh(&kept);
                 let terms = decision::agree(&spec.problem, agents, &summaries, &vocabulary, &weights)?;
-                Ok(Self { layout: Layout::Decision(vocabulary), weights, notes, terms })
+                Ok(Self { layout: Layout::Decision(vocabulary), weights, notes, terms, sampled })
             }
             Problem::LeastSquares(settings) | Problem::Logistic(settings) => {
                 let summaries = select(agents, summaries, |summary| match summary {
@@ -91,7 +94,7 @@ impl Agreement {
                 let dropped = summaries.iter().map(|summary| summary.dropped_rows);
                 let mut notes = dropped_note(agents, dropped, "rows with an empty cell");
                 notes.push(columns_note(summaries[0]));
-                Ok(Self { layout: Layout::Regression(design), weights, notes, terms })
+                Ok(Self { layout: Layout::Regression(design), weights, notes, terms, sampled })
             }
             Problem::Linear { .. } => {
                 let chains = select(agents, agents, |agent| match &agent.settings.source {
@@ -102,6 +105,11 @@ impl Agreement {
             }
             Problem::Custom { dim } => Ok(numbered(Terms::new(Family::Custom, Shape::dense(*dim)))),
         }
+    }
+
+    /// Whether samples are drawn afresh. Recorded ones are reused, so an interval would be misread as a standard error.
+    pub fn is_sampled(&self) -> bool {
+        self.sampled
     }
 
     /// G_j for each column; empty for a table or a custom operator.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fedsa_tables::column_key;
 
 /// Where each of `wanted` stands in `own`, or a name that only one of the two has.
-pub(crate) fn match_columns(wanted: &[String], own: &[String]) -> Result<Vec<usize>, String> {
+pub fn match_columns(wanted: &[String], own: &[String]) -> Result<Vec<usize>, String> {
     let mut positions: BTreeMap<String, usize> =
         own.iter().enumerate().map(|(position, name)| (column_key(name), position)).collect();
     let found = wanted.iter().map(|name| positions.remove(&column_key(name)).ok_or_else(|| name.clone()));

@@ -28,6 +28,11 @@ impl Layout {
         }
     }
 
+    /// Whether a layout from another process or from a file holds together.
+    pub fn is_sound(&self) -> bool {
+        if let Self::Decision(vocabulary) = self { vocabulary.is_sound() } else { true }
+    }
+
     /// A name for each coordinate.
     pub fn names(&self) -> Vec<String> {
         match self {

@@ -19,6 +19,7 @@ mod task;
 
 pub use agreement::Agreement;
 pub use answer::{Answer, Field};
+pub use columns::match_columns;
 pub use files::SharedFiles;
 pub use layout::Layout;
 pub use local::{Local, OwnTable, Summary};

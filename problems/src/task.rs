@@ -86,7 +86,7 @@ impl<'a> Compiler<'a> {
     /// `scale` is the routine's. The layout may come from another process, and is checked.
     pub fn new(layout: &'a Layout, scale: &'a [f64]) -> Result<Self, Fault> {
         let vocabulary = if let Layout::Decision(vocabulary) = layout { Some(vocabulary) } else { None };
-        ensure_fit(vocabulary.is_none_or(Vocabulary::is_sound))?;
+        ensure_fit(layout.is_sound())?;
         Ok(Self { layout, scale, index: vocabulary.map(Vocabulary::index), features: Mutex::default() })
     }
 

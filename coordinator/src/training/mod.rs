@@ -182,6 +182,16 @@ impl Training {
         &self.state.iterate.theta
     }
 
+    /// The step that an automatic schedule starts from. Under `local-sa`, no sample overshoots with it.
+    pub fn safe_step(&self) -> f64 {
+        self.state.first_step
+    }
+
+    /// How many of a table's coordinates some agent can reach, but none has.
+    pub fn unreached(&self) -> usize {
+        self.state.iterate.visits.count_below(f64::MIN_POSITIVE, &self.plan.geometry.reachable)
+    }
+
     /// The round at which the run will next decide whether to stop.
     pub fn stage_end(&self) -> u64 {
         self.state.stage.end

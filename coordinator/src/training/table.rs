@@ -37,8 +37,11 @@ impl Visits {
     }
 
     pub fn unexplored_share(&self, reachable: &[u32]) -> f64 {
-        let unexplored = reachable.iter().filter(|&&index| self.by_coordinate[index as usize] < FEW_VISITS).count();
-        unexplored as f64 / reachable.len().max(1) as f64
+        self.count_below(FEW_VISITS, reachable) as f64 / reachable.len().max(1) as f64
+    }
+
+    pub fn count_below(&self, visits: f64, among: &[u32]) -> usize {
+        among.iter().filter(|&&index| self.by_coordinate[index as usize] < visits).count()
     }
 
     /// How fast steps shrink with visits: the inverse of the horizon, which near γ = 1 is the episodes' length.

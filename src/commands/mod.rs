@@ -1,0 +1,81 @@
+//! The command line: one file per verb.
+
+mod example;
+mod flags;
+mod logging;
+mod output;
+mod predict;
+mod signals;
+mod simulate;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use fedsa_common::{Fault, FaultKind};
+
+/// Federated stochastic approximation: TD(λ), Q-learning and SGD across agents whose tables stay where they are.
+///
+/// Try `fedsa example frozenlake-td && fedsa run frozenlake-td`.
+#[derive(Parser)]
+#[command(name = "fedsa", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done, 1 the run failed, 2 bad input or usage, 128 + signal interrupted.")]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Simulate(simulate::Args),
+    Predict(predict::Args),
+    Example(example::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Verb {
+    fn execute(self) -> anyhow::Result<u8> {
+        match self {
+            Self::Simulate(args) => args.execute(),
+            Self::Predict(args) => args.execute(),
+            Self::Example(args) => args.execute(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "fedsa", &mut script);
+                output::print(String::from_utf8_lossy(&script)).map(|()| 0)
+            }
+        }
+    }
+}
+
+/// Carries out a command line, the program's name first, and gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let parsed = Cli::command().try_get_matches_from(arguments).and_then(|matches| {
+        Ok((<Cli as clap::FromArgMatches>::from_arg_matches(&matches)?, matches))
+    });
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            error.print().ok();
+            return error.exit_code() as u8;
+        }
+    };
+    cli.logging.install();
+    let wants_json = matches.subcommand().is_some_and(|(_, verb)| matches!(verb.try_get_one("json"), Ok(Some(true))));
+    match cli.verb.execute() {
+        Ok(status) => status,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => 0,
+        Err(error) => {
+            let message = format!("{error:#}");
+            cli.logging.report(&message);
+            if wants_json {
+                output::print_json(&serde_json::json!({ "status": "failed", "message": message })).ok();
+            }
+            if error.downcast_ref::<Fault>().is_some_and(|fault| fault.kind == FaultKind::BadInput) { 2 } else { 1 }
+        }
+    }
+}
