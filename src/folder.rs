@@ -51,7 +51,18 @@ impl RunFolder {
         let holds = match read_json::<Claim>(&path.join(CLAIM), FOLDER_FORMAT)? {
             Some(claim) if claim.job == job.id => None,
             Some(_) => Some("another job, as the spec, a --set or a file differs".to_owned()),
-            None => Model::FILES.into_iter().chain([RESULT, SUMMARY, REPORT, HISTORY, "iterates.csv", "values.csv", "policy.csv", "coefficients.csv"])
+            None => Model::FILES
+                .into_iter()
+                .chain([
+                    RESULT,
+                    SUMMARY,
+                    REPORT,
+                    HISTORY,
+                    "iterates.csv",
+                    "values.csv",
+                    "policy.csv",
+                    "coefficients.csv",
+                ])
                 .find(|name| path.join(name).exists())
                 .map(|name| format!("a {name} that is not this job's")),
         };
@@ -65,12 +76,15 @@ impl RunFolder {
     pub fn finished(job: &Job, options: &RunOptions) -> Result<Option<Outcome>, Fault> {
         let Some(Self(path)) = Self::locate(job, options)? else { return Ok(None) };
         let result = read_json::<RunResult>(&path.join(RESULT), RESULT_FORMAT)?;
-        let Some(result) = result.filter(|result| result.status.is_success() || result.status == Status::Diverged) else {
+        let Some(result) = result.filter(|result| result.status.is_success() || result.status == Status::Diverged)
+        else {
             return Ok(None);
         };
         if options.save_iterates.is_some() && !path.join("iterates.csv").exists() {
             let shown = path.display();
-            return Err(Fault::bad_input(format!("this job ended in {shown} without saving iterates; choose another --out")));
+            return Err(Fault::bad_input(format!(
+                "this job ended in {shown} without saving iterates; choose another --out"
+            )));
         }
         let text = |name: &str| fs::read_to_string(path.join(name)).unwrap_or_default();
         let history = csv::Reader::from_reader(text(HISTORY).as_bytes()).deserialize().flatten().collect();
@@ -86,7 +100,10 @@ impl RunFolder {
         Self::locate(job, options)?;
         let checkpoint = store.load()?;
         if checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.job != job.id) {
-            return Err(Fault::bad_input(format!("{} holds another job's checkpoint; choose another --out", folder.0.display())));
+            return Err(Fault::bad_input(format!(
+                "{} holds another job's checkpoint; choose another --out",
+                folder.0.display()
+            )));
         }
         if checkpoint.is_some() {
             tracing::info!("resuming the unfinished job in {}", folder.0.display());
@@ -109,7 +126,9 @@ impl RunFolder {
     }
 
     pub fn write_answer(&self, answer: Answer) -> Result<(), Fault> {
-        self.write(&format!("{}.csv", answer.title.to_lowercase()), |file| write_table(file, &answer.columns, answer.rows))
+        self.write(&format!("{}.csv", answer.title.to_lowercase()), |file| {
+            write_table(file, &answer.columns, answer.rows)
+        })
     }
 
     pub fn write_json(&self, name: &str, document: &impl Serialize) -> Result<(), Fault> {
@@ -122,7 +141,10 @@ impl RunFolder {
 }
 
 /// Writes a file so that nobody ever sees a part of it.
-pub(crate) fn write_whole(path: &Path, content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<(), Fault> {
+pub(crate) fn write_whole(
+    path: &Path,
+    content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> Result<(), Fault> {
     let partial = path.with_added_extension("partial");
     let write = || {
         let mut file = BufWriter::with_capacity(1 << 16, File::create(&partial)?);
@@ -147,7 +169,11 @@ fn write_history(file: impl Write, history: &[HistoryPoint]) -> io::Result<()> {
 }
 
 /// CSV with floats that round-trip, and text that no spreadsheet takes for a formula.
-pub(crate) fn write_table(file: impl Write, columns: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<Field>>) -> io::Result<()> {
+pub(crate) fn write_table(
+    file: impl Write,
+    columns: &[impl AsRef<str>],
+    rows: impl Iterator<Item = Vec<Field>>,
+) -> io::Result<()> {
     let (mut writer, mut number) = (csv::Writer::from_writer(file), zmij::Buffer::new());
     writer.write_record(columns.iter().map(|column| spreadsheet_text(column.as_ref()).into_owned()))?;
     for row in rows {
@@ -168,12 +194,14 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result
     struct Version {
         format: u32,
     }
-    let unreadable = |cause: &dyn std::fmt::Display| Fault::bad_input(format!("cannot read {}: {cause}", path.display()));
+    let unreadable =
+        |cause: &dyn std::fmt::Display| Fault::bad_input(format!("cannot read {}: {cause}", path.display()));
     let bytes = match fs::read(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
         other => other.map_err(|error| unreadable(&error))?,
     };
-    let damaged = |error| unreadable(&format!("it is damaged or not fedsa's ({error}); move it away or use another folder"));
+    let damaged =
+        |error| unreadable(&format!("it is damaged or not fedsa's ({error}); move it away or use another folder"));
     if serde_json::from_slice::<Version>(&bytes).map_err(damaged)?.format > newest {
         return Err(unreadable(&"a later release wrote it; upgrade fedsa"));
     }

@@ -60,7 +60,8 @@ impl Iterates {
     /// Puts everything on disk, and gives its length.
     pub fn flush(&mut self) -> Result<u64, Fault> {
         let Some(writer) = &mut self.writer else { return Ok(0) };
-        let flushed = writer.flush().and_then(|()| writer.get_ref().sync_data()).and_then(|()| writer.get_ref().metadata());
+        let flushed =
+            writer.flush().and_then(|()| writer.get_ref().sync_data()).and_then(|()| writer.get_ref().metadata());
         flushed.map(|metadata| metadata.len()).map_err(|error| unwritable(&self.path, error))
     }
 }

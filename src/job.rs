@@ -53,9 +53,13 @@ impl Job {
 
     /// As [`Self::new`], but a path in the spec that is a key of `tables` means that table in memory.
     pub fn with_tables(mut spec: Spec, access: Access, tables: &BTreeMap<String, Input>) -> Result<Self, Fault> {
-        let open = |name: &str| (name.to_owned(), tables.get(name).cloned().unwrap_or_else(|| Input::path(spec.folder.join(name))));
-        let shared_names: BTreeSet<&str> = spec.agents.iter().flat_map(|agent| SharedFiles::named_by(&agent.settings)).collect();
-        let own_names = spec.agents.iter().filter_map(|agent| agent.file.as_deref()).filter(|_| access == Access::AllFiles);
+        let open = |name: &str| {
+            (name.to_owned(), tables.get(name).cloned().unwrap_or_else(|| Input::path(spec.folder.join(name))))
+        };
+        let shared_names: BTreeSet<&str> =
+            spec.agents.iter().flat_map(|agent| SharedFiles::named_by(&agent.settings)).collect();
+        let own_names =
+            spec.agents.iter().filter_map(|agent| agent.file.as_deref()).filter(|_| access == Access::AllFiles);
         let inputs: BTreeMap<String, Input> = shared_names.iter().copied().chain(own_names).map(open).collect();
         let shared: BTreeMap<_, _> = shared_names.iter().map(|&name| (name.to_owned(), inputs[name].clone())).collect();
         let digests = in_parallel(inputs.iter().collect(), |(name, input)| {
@@ -69,7 +73,8 @@ impl Job {
 
         let mut own = BTreeMap::new();
         for entry in std::mem::take(&mut spec.agents) {
-            let table = entry.file.as_ref().filter(|_| access == Access::AllFiles).map(|name| (&inputs[name], digests[name]));
+            let table =
+                entry.file.as_ref().filter(|_| access == Access::AllFiles).map(|name| (&inputs[name], digests[name]));
             for (agent, table) in split(&spec, entry, table)? {
                 own.extend(table.map(|table| (agent.name.clone(), table)));
                 spec.agents.push(agent);
@@ -123,7 +128,8 @@ impl Job {
                 layout.shape().dim()
             ))),
             Initial::Run(run) => {
-                let found: Vec<Option<f64>> = layout.names().iter().map(|name| self.earlier.get(name).copied()).collect();
+                let found: Vec<Option<f64>> =
+                    layout.names().iter().map(|name| self.earlier.get(name).copied()).collect();
                 if found.iter().all(Option::is_none) {
                     return Err(Fault::bad_input(format!(
                         "the run in {run} shares no coordinate name with this problem; point `initial` at a run of the same problem"
@@ -145,7 +151,9 @@ pub(crate) fn in_parallel<T: Send, U: Send>(
 
 /// Points at the line of the spec that names the file.
 fn unreadable(spec: &Spec, name: &str, error: fedsa_tables::TableError) -> Fault {
-    let names_it = |agent: &&AgentSpec| agent.file.as_deref() == Some(name) || SharedFiles::named_by(&agent.settings).any(|shared| shared == name);
+    let names_it = |agent: &&AgentSpec| {
+        agent.file.as_deref() == Some(name) || SharedFiles::named_by(&agent.settings).any(|shared| shared == name)
+    };
     match spec.agents.iter().find(names_it) {
         Some(agent) => Fault::bad_input(format!("{}: agent {}: {error}", agent.place, agent.name)),
         None => table_fault(error),
@@ -154,23 +162,29 @@ fn unreadable(spec: &Spec, name: &str, error: fedsa_tables::TableError) -> Fault
 
 fn earlier_answer(spec: &Spec) -> Result<BTreeMap<String, f64>, Fault> {
     let Initial::Run(run) = &spec.initial else { return Ok(BTreeMap::new()) };
-    let result = folder::read_answer(&spec.folder.join(run)).map_err(|fault| {
-        Fault::bad_input(format!("`initial`, which is relative to the spec: {fault}"))
-    })?;
+    let result = folder::read_answer(&spec.folder.join(run))
+        .map_err(|fault| Fault::bad_input(format!("`initial`, which is relative to the spec: {fault}")))?;
     Ok(result.names.into_iter().zip(result.theta).collect())
 }
 
 /// An entry's agents: itself, or `NAME-VALUE` for each value of its `split_by` column.
-fn split(spec: &Spec, entry: AgentSpec, table: Option<(&Input, Digest)>) -> Result<Vec<(AgentSpec, Option<Own>)>, Fault> {
-    let own = |(input, digest): (&Input, Digest), part, table| {
-        Own { source: TableSource { input: input.clone(), part }, digest, read_early: Mutex::new(table) }
+fn split(
+    spec: &Spec,
+    entry: AgentSpec,
+    table: Option<(&Input, Digest)>,
+) -> Result<Vec<(AgentSpec, Option<Own>)>, Fault> {
+    let own = |(input, digest): (&Input, Digest), part, table| Own {
+        source: TableSource { input: input.clone(), part },
+        digest,
+        read_early: Mutex::new(table),
     };
     let Some(column) = &entry.split_by else { return Ok(vec![(entry, table.map(|table| own(table, None, None)))]) };
     let Some(table) = table else {
         let cause = "`split_by` needs the agents' table, which this command does not read";
         return Err(Fault::bad_input(entry.place.error(cause, "list each agent by name, or use `run` or `simulate`")));
     };
-    let parts = OwnTable::read(table.0, &spec.problem, &entry.settings, Some(column)).map_err(|fault| fault.at_agent(&entry.name))?;
+    let parts = OwnTable::read(table.0, &spec.problem, &entry.settings, Some(column))
+        .map_err(|fault| fault.at_agent(&entry.name))?;
     let agent = |part: fedsa_tables::Part<OwnTable>| {
         let label = part.label.unwrap_or_default();
         // A name must be fit for a file name, which a value such as "A/B" is not.
@@ -185,9 +199,15 @@ fn split(spec: &Spec, entry: AgentSpec, table: Option<(&Input, Digest)>) -> Resu
 fn check_roster(spec: &Spec) -> Result<(), Fault> {
     let (count, quorum, mut seen) = (spec.agents.len(), spec.participation.quorum, BTreeSet::new());
     let error = if let Some(twin) = spec.agents.iter().find(|agent| !seen.insert(agent.name.to_lowercase())) {
-        twin.place.error(format!("`split_by` makes a second agent named `{}`", twin.name), "rename the entry or mend that value")
+        twin.place.error(
+            format!("`split_by` makes a second agent named `{}`", twin.name),
+            "rename the entry or mend that value",
+        )
     } else if count > limits::AGENTS {
-        spec.agents[0].place.error(format!("there are {count} agents, over the limit of {}", limits::AGENTS), "split by a coarser column")
+        spec.agents[0].place.error(
+            format!("there are {count} agents, over the limit of {}", limits::AGENTS),
+            "split by a coarser column",
+        )
     } else if quorum > spec.participation.asked(count) {
         spec.agents[0].place.error(format!("the quorum of {quorum} is more than the agents asked"), "lower it")
     } else {

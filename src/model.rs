@@ -38,7 +38,9 @@ impl Model {
     pub(crate) fn new(job: &Job, layout: &Layout, theta: &[f64], unvisited: Vec<u32>) -> Result<Self, Fault> {
         let features = job.spec.agents[0].settings.features.clone();
         let features_file = match &features {
-            Features::File(name) => Some(Input::bytes(name.clone(), job.shared_inputs()[name].to_bytes().map_err(table_fault)?)),
+            Features::File(name) => {
+                Some(Input::bytes(name.clone(), job.shared_inputs()[name].to_bytes().map_err(table_fault)?))
+            }
             _ => None,
         };
         let fills_empty_cells = matches!(
@@ -56,7 +58,10 @@ impl Model {
         let Some(model) = model else {
             // The result tells why there is none, unless the model itself is at fault.
             read_answer(folder)?;
-            return Err(Fault::bad_input(format!("{} is missing or damaged; run the job again with another --out", path.display())));
+            return Err(Fault::bad_input(format!(
+                "{} is missing or damaged; run the job again with another --out",
+                path.display()
+            )));
         };
         Ok(Self { features_file: Some(Input::path(folder.join(FEATURES))), ..model })
     }
@@ -83,7 +88,9 @@ impl Model {
     }
 
     pub(crate) fn feature_rows(&self) -> Result<Option<FeatureRows>, Fault> {
-        let (Layout::Decision(vocabulary), Some(source)) = (&self.layout, self.feature_source()?) else { return Ok(None) };
+        let (Layout::Decision(vocabulary), Some(source)) = (&self.layout, self.feature_source()?) else {
+            return Ok(None);
+        };
         FeatureRows::new(&source, vocabulary, &vec![1.0; self.theta.len()]).map(Some)
     }
 

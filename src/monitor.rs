@@ -60,7 +60,8 @@ impl Monitor {
     /// Says where iterates go, if they were asked for. Call it before [`Self::begin`].
     pub fn write_iterates(&mut self, folder: Option<&RunFolder>, layout: &Layout) {
         let wanted = folder.zip(self.save_iterates);
-        self.iterates = wanted.map(|(folder, every)| Iterates::new(folder.path().join("iterates.csv"), every, layout.clone()));
+        self.iterates =
+            wanted.map(|(folder, every)| Iterates::new(folder.path().join("iterates.csv"), every, layout.clone()));
     }
 
     /// Training starts at, or goes back to, a round at which [`Self::save`] gave `saved`.
@@ -95,7 +96,13 @@ impl Monitor {
         self.next_point = next_recorded(round, training.theta().len());
         self.history.pop_if(|last| last.round == round);
         let relative_error = self.root.as_ref().map(|root| root.relative_error(&training.current()));
-        let point = HistoryPoint { round, samples: training.samples(), seconds, update_size: training.update_size(), relative_error };
+        let point = HistoryPoint {
+            round,
+            samples: training.samples(),
+            seconds,
+            update_size: training.update_size(),
+            relative_error,
+        };
         tracing::debug!(round, update_size = point.update_size, relative_error, "round closed");
         self.history.push(point);
     }
@@ -136,7 +143,8 @@ mod tests {
 
     #[test]
     fn the_history_has_every_early_round_and_stays_short() {
-        let rounds: Vec<u64> = std::iter::successors(Some(0), |&round| Some(next_recorded(round, 16))).take(1200).collect();
+        let rounds: Vec<u64> =
+            std::iter::successors(Some(0), |&round| Some(next_recorded(round, 16))).take(1200).collect();
         assert!(rounds.iter().take(64).copied().eq(0..64));
         assert!(rounds[1199] > 1_000_000_000_000);
     }

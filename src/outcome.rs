@@ -90,7 +90,8 @@ impl End<'_> {
         let view = RunView { result: &result, history: &monitor.history, answer: table.as_ref(), live: None };
         let (summary, report) = (fedsa_report::summary(&view), fedsa_report::run_page(&view));
         let path = folder.map(|folder| folder.path().to_owned());
-        let outcome = Outcome { result, history: monitor.history, summary, report, model, folder: path, reprinted: false };
+        let outcome =
+            Outcome { result, history: monitor.history, summary, report, model, folder: path, reprinted: false };
         folder.map_or(Ok(()), |folder| folder.write_outcome(&outcome))?;
         Ok(outcome)
     }
@@ -99,7 +100,8 @@ impl End<'_> {
         let mean = pooled_operator(&self.evaluations, weights);
         for (agent, evaluation) in agents.iter_mut().zip(&self.evaluations) {
             agent.scores = evaluation.scores.clone();
-            agent.drift = mean.as_ref().map(|mean| norm(evaluation.mean_operator.iter().zip(mean).map(|(own, mean)| own - mean)));
+            agent.drift =
+                mean.as_ref().map(|mean| norm(evaluation.mean_operator.iter().zip(mean).map(|(own, mean)| own - mean)));
         }
         for (agent, latency) in agents.iter_mut().zip(&self.latencies) {
             agent.latency_seconds = latency.map(|latency| latency.as_secs_f64());
@@ -144,7 +146,8 @@ pub(crate) fn describe_training(
     result.notes.extend(monitor.no_root.as_ref().map(|reason| format!("The exact answer is not shown: {reason}.")));
     if let Some(batches) = answer.batches.as_ref().filter(|_| agreement.is_sampled()) {
         let half_widths = batches.half_widths(|deviation| layout.to_output(deviation));
-        result.interval = Some(result.theta.iter().zip(half_widths).map(|(value, half)| [value - half, value + half]).collect());
+        result.interval =
+            Some(result.theta.iter().zip(half_widths).map(|(value, half)| [value - half, value + half]).collect());
     }
     for ((agent, &weight), &rounds) in result.agents.iter_mut().zip(&agreement.weights).zip(&answer.rounds_counted) {
         (agent.weight, agent.rounds_counted) = (weight, rounds);
@@ -177,7 +180,8 @@ pub(crate) fn head(mut answer: Answer) -> AnswerTable {
         Field::Text(text) => Cell::Text(text),
         Field::Number(number) => Cell::Number(number),
     };
-    let mut rows: Vec<Vec<Cell>> = answer.rows.by_ref().take(SHOWN_ROWS).map(|row| row.into_iter().map(cell).collect()).collect();
+    let mut rows: Vec<Vec<Cell>> =
+        answer.rows.by_ref().take(SHOWN_ROWS).map(|row| row.into_iter().map(cell).collect()).collect();
     let mut columns: Vec<String> = answer.columns.into_iter().map(String::from).collect();
     // It is always 1, and only there so that the file can serve as a `policy`.
     if let Some(position) = columns.iter().position(|column| column == "probability") {

@@ -19,7 +19,8 @@ pub struct JobPlanner<'a> {
 impl<'a> JobPlanner<'a> {
     /// Reads the shared files.
     pub fn new(job: &'a Job) -> Result<Self, Fault> {
-        let files = job.shared_inputs().iter().map(|(name, input)| Ok((name.as_str(), input.to_bytes().map_err(table_fault)?)));
+        let files =
+            job.shared_inputs().iter().map(|(name, input)| Ok((name.as_str(), input.to_bytes().map_err(table_fault)?)));
         Ok(Self { job, files: files.collect::<Result<_, Fault>>()?, agreement: None })
     }
 

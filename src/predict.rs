@@ -31,9 +31,9 @@ impl Model {
         match &self.layout {
             Layout::Regression(design) => self.predict_rows(design, input),
             Layout::Decision(vocabulary) => self.predict_states(vocabulary, input),
-            Layout::Numbered { .. } => {
-                Err(Fault::bad_input("a `linear` or `custom` run has nothing to apply; its answer is `theta` in result.json"))
-            }
+            Layout::Numbered { .. } => Err(Fault::bad_input(
+                "a `linear` or `custom` run has nothing to apply; its answer is `theta` in result.json",
+            )),
         }
     }
 
@@ -89,7 +89,9 @@ impl Model {
                 Some(state) => index.of(state).map(|row| (Some(row), vocabulary.labels(row).1)).collect(),
                 None => vocabulary.actions.iter().map(|action| (None, Some(action))).collect(),
             };
-            let best = first_best(rows.into_iter().filter_map(|(row, action)| Some((valuer.value(row, state, action)?, action))));
+            let best = first_best(
+                rows.into_iter().filter_map(|(row, action)| Some((valuer.value(row, state, action)?, action))),
+            );
             if best.is_none() && known.is_none() {
                 let line = table.lines.of(table.state.iter().position(|&own| own == code).unwrap_or(0));
                 return Err(Fault::bad_input(format!(
@@ -99,7 +101,8 @@ impl Model {
             }
             answers.push(best);
         }
-        let columns = ["state", "action", "value"].into_iter().filter(|&column| vocabulary.control || column != "action");
+        let columns =
+            ["state", "action", "value"].into_iter().filter(|&column| vocabulary.control || column != "action");
         let rows = table.state.into_iter().map(move |code| {
             let (value, action) = answers[code as usize].unzip();
             let action = vocabulary.control.then(|| Field::Text(action.flatten().unwrap_or("").into()));
@@ -121,7 +124,10 @@ fn warn_of_new_categories(design: &Design, table: &DataTable) {
         let known = own.filter_map(|predictor| column.labels.find(predictor.category.as_ref()?)).count();
         if known < column.labels.len() {
             let new = column.labels.len() - known;
-            tracing::warn!("column {:?} has {new} values that training never saw; they count as none of its categories", column.name);
+            tracing::warn!(
+                "column {:?} has {new} values that training never saw; they count as none of its categories",
+                column.name
+            );
         }
     }
 }
@@ -135,18 +141,21 @@ enum Valuer<'a> {
 impl<'a> Valuer<'a> {
     fn new(model: &'a Model, vocabulary: &Vocabulary) -> Result<Self, Fault> {
         let Some(source) = model.feature_source()? else { return Ok(Self::Table(model)) };
-        let columns = match_columns(&source.names(), &vocabulary.features)
-            .map_err(|name| Fault::bad_input(format!("the run's features and its model disagree on {name:?}; was one edited?")))?;
+        let columns = match_columns(&source.names(), &vocabulary.features).map_err(|name| {
+            Fault::bad_input(format!("the run's features and its model disagree on {name:?}; was one edited?"))
+        })?;
         let weights: Vec<f64> = columns.into_iter().map(|column| model.theta[column]).collect();
         Ok(Self::Features { source, scratch: vec![0.0; weights.len()], weights })
     }
 
     fn value(&mut self, row: Option<u32>, state: &str, action: Option<&str>) -> Option<f64> {
         match self {
-            Self::Table(model) => row.filter(|row| model.unvisited.binary_search(row).is_err()).map(|row| model.theta[row as usize]),
-            Self::Features { source, weights, scratch } => {
-                source.fill(state, action, scratch).then(|| scratch.iter().zip(weights).map(|(x, weight)| x * *weight).sum())
+            Self::Table(model) => {
+                row.filter(|row| model.unvisited.binary_search(row).is_err()).map(|row| model.theta[row as usize])
             }
+            Self::Features { source, weights, scratch } => source
+                .fill(state, action, scratch)
+                .then(|| scratch.iter().zip(weights).map(|(x, weight)| x * *weight).sum()),
         }
     }
 }

@@ -63,7 +63,10 @@ impl Simulation {
         Ok(())
     }
 
-    fn for_members(&mut self, mut work: impl FnMut(&mut dyn Cohort, usize, usize) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn for_members(
+        &mut self,
+        mut work: impl FnMut(&mut dyn Cohort, usize, usize) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let mut agents = 0..;
         self.cohorts.iter_mut().try_for_each(|cohort| {
             (0..cohort.members()).zip(&mut agents).try_for_each(|(member, agent)| work(&mut **cohort, member, agent))
@@ -73,7 +76,9 @@ impl Simulation {
     fn restore(&mut self, checkpoint: &Checkpoint) -> Result<(), Fault> {
         self.training = Training::restore(self.training.plan().clone(), &checkpoint.training)?;
         let missing = || Fault::failed("the checkpoint lacks an agent; choose another --out");
-        self.for_members(|cohort, member, agent| cohort.restore(member, &checkpoint.agents.get(agent).ok_or_else(missing)?.state))
+        self.for_members(|cohort, member, agent| {
+            cohort.restore(member, &checkpoint.agents.get(agent).ok_or_else(missing)?.state)
+        })
     }
 }
 
@@ -114,7 +119,8 @@ pub fn simulate(job: &Job, options: &RunOptions, threads: Option<NonZeroUsize>) 
         let Run { simulation: Simulation { training, .. }, monitor, seconds, exact, .. } = run;
         let evaluations = if ending.has_answer() { study.evaluate(&training.answer().verdict) } else { Vec::new() };
         let trained = Some((&training, &study.agreement));
-        let end = End { ending, trained, features: study.features(), evaluations, latencies: Vec::new(), seconds, exact };
+        let end =
+            End { ending, trained, features: study.features(), evaluations, latencies: Vec::new(), seconds, exact };
         end.conclude(job, monitor, folder.as_ref())
     })
 }
@@ -170,10 +176,20 @@ impl Run<'_> {
         let Some(store) = &mut self.store else { return Ok(()) };
         let (job, mut agents) = (self.job, Vec::new());
         self.simulation.for_members(|cohort, member, agent| {
-            agents.push(SavedAgent { state: cohort.save(member)?, digest: job.table_digest(&job.spec.agents[agent].name) });
+            agents.push(SavedAgent {
+                state: cohort.save(member)?,
+                digest: job.table_digest(&job.spec.agents[agent].name),
+            });
             Ok(())
         })?;
         let (training, observer) = (self.simulation.training.save(), self.monitor.save()?);
-        store.save(&Checkpoint { job: job.id.clone(), training, agents, observer, seconds: self.seconds, exact: self.exact })
+        store.save(&Checkpoint {
+            job: job.id.clone(),
+            training,
+            agents,
+            observer,
+            seconds: self.seconds,
+            exact: self.exact,
+        })
     }
 }

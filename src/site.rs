@@ -68,7 +68,8 @@ impl Sharing {
         if headers.is_empty() {
             headers.push(revealed);
         }
-        match headers.into_iter().find(|header| !allowed.iter().any(|column| column_key(column) == column_key(header))) {
+        match headers.into_iter().find(|header| !allowed.iter().any(|column| column_key(column) == column_key(header)))
+        {
             None => Ok(()),
             Some(header) => Err(Fault::bad_input(format!(
                 "the job needs the distinct values of column {header:?}; if this site may send them, start its agent with \

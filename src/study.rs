@@ -30,7 +30,8 @@ impl Study {
         let spec = &job.spec;
         let described = in_parallel(spec.agents.iter().collect(), |agent| {
             let describe = || {
-                let local = Local::new(&agent.name, &spec.problem, &agent.settings, job.read_table(agent)?, job.files())?;
+                let local =
+                    Local::new(&agent.name, &spec.problem, &agent.settings, job.read_table(agent)?, job.files())?;
                 Ok((local.summary()?, local))
             };
             describe().map_err(|fault: Fault| fault.at_agent(&agent.name))

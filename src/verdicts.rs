@@ -73,7 +73,9 @@ fn judge_settling(result: &mut RunResult, plan: &Plan) {
         let unit = 10f64.powi(rounds.log10() as i32);
         result.suggested_rounds = Some(((rounds / unit).ceil() * unit) as u64);
         if plan.routine.step.is_some_and(|step| step.decay == 0.0) {
-            result.notes.push("A constant step leaves noise that more rounds do not remove; a smaller or decaying one does.".into());
+            result.notes.push(
+                "A constant step leaves noise that more rounds do not remove; a smaller or decaying one does.".into(),
+            );
         }
     }
 }

@@ -37,20 +37,29 @@ impl Args {
         };
         let Some((.., example)) = examples().find(|example| example.0 == name) else {
             let names: Vec<&str> = examples().map(|(name, ..)| name).collect();
-            return Err(Fault::bad_input(format!("there is no example {name:?}; choose from {}", names.join(", "))).into());
+            return Err(
+                Fault::bad_input(format!("there is no example {name:?}; choose from {}", names.join(", "))).into()
+            );
         };
         let folder = self.dir.unwrap_or_else(|| name.into());
         write(example, &folder)?;
         let shown = folder.display().to_string();
-        output::print(format_args!("Wrote {shown}. Run it with:\n  fedsa run {}\n", shell_words::quote(&shown))).map(|()| 0)
+        output::print(format_args!("Wrote {shown}. Run it with:\n  fedsa run {}\n", shell_words::quote(&shown)))
+            .map(|()| 0)
     }
 }
 
 fn write(example: &Dir, folder: &Path) -> anyhow::Result<()> {
     let files = || example.files().filter_map(|file| Some((folder.join(file.path().file_name()?), file.contents())));
     if let Some((path, _)) = files().find(|(path, contents)| fs::read(path).is_ok_and(|own| own != *contents)) {
-        return Err(Fault::bad_input(format!("{} is there already and differs; choose another folder", path.display())).into());
+        return Err(Fault::bad_input(format!(
+            "{} is there already and differs; choose another folder",
+            path.display()
+        ))
+        .into());
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    files().try_for_each(|(path, contents)| fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display())))
+    files().try_for_each(|(path, contents)| {
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+    })
 }

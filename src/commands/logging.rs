@@ -29,12 +29,15 @@ pub struct Args {
 impl Args {
     pub fn install(&self) {
         let level = if self.quiet { "warn" } else { ["info", "debug", "trace"][usize::from(self.verbose.min(2))] };
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("warn,fedsa={level}")));
+        let filter =
+            EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("warn,fedsa={level}")));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).log_internal_errors(false);
         // A program that embeds the command line may have its own subscriber, which then stays.
         let _ = match self.log_format {
             Format::Json => logs.json().try_init(),
-            Format::Text if stderr().is_terminal() && self.verbose == 0 => logs.without_time().with_target(false).try_init(),
+            Format::Text if stderr().is_terminal() && self.verbose == 0 => {
+                logs.without_time().with_target(false).try_init()
+            }
             Format::Text => logs.with_ansi(stderr().is_terminal()).with_target(self.verbose > 0).try_init(),
         };
     }

@@ -33,7 +33,9 @@ enum Verb {
     Predict(predict::Args),
     Example(example::Args),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Verb {
@@ -53,9 +55,9 @@ impl Verb {
 
 /// Carries out a command line, the program's name first, and gives its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let parsed = Cli::command().try_get_matches_from(arguments).and_then(|matches| {
-        Ok((<Cli as clap::FromArgMatches>::from_arg_matches(&matches)?, matches))
-    });
+    let parsed = Cli::command()
+        .try_get_matches_from(arguments)
+        .and_then(|matches| Ok((<Cli as clap::FromArgMatches>::from_arg_matches(&matches)?, matches)));
     let (cli, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => {
@@ -68,7 +70,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match cli.verb.execute() {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) => 0,
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            0
+        }
         Err(error) => {
             let message = format!("{error:#}");
             cli.logging.report(&message);

@@ -25,7 +25,9 @@ pub fn print_json(document: &impl Serialize) -> anyhow::Result<()> {
 pub fn finish(outcome: &Outcome, json: bool, signals: &Signals) -> anyhow::Result<u8> {
     let folder = outcome.folder.as_ref().map(|folder| printable(&folder.display().to_string())).unwrap_or_default();
     if outcome.reprinted {
-        tracing::warn!("this job has already ended, so its result is reprinted from {folder}; choose another --out to run it again");
+        tracing::warn!(
+            "this job has already ended, so its result is reprinted from {folder}; choose another --out to run it again"
+        );
     }
     let (status, message) = (outcome.result.status, outcome.result.message.as_deref().unwrap_or_default());
     if !status.is_success() {

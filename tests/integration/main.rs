@@ -1,4 +1,12 @@
 //! The product as users meet it. One binary, since each would cost a link.
 
+mod bad_input;
+mod decisions;
+mod examples;
+mod no_tuning;
 mod reference;
+mod regression;
+mod run_folder;
+mod same_bits;
 mod support;
+mod worlds;

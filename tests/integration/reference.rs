@@ -2,8 +2,9 @@
 
 use crate::support::{Sandbox, case, expected, numbers};
 
-fn error(name: &str, method: &str) -> f64 {
-    let result = Sandbox::new().json(&["simulate", &case(name), "--set", &format!("method={method}"), "--set", "step="]);
+fn relative_error(name: &str, method: &str) -> f64 {
+    let result =
+        Sandbox::new().json(&["simulate", &case(name), "--set", &format!("method={method}"), "--set", "step="]);
     assert_eq!((&result["status"], &result["settled"]), (&"finished".into(), &true.into()), "{name}, {method}");
     result["relative_error"].as_f64().unwrap()
 }
@@ -13,7 +14,7 @@ macro_rules! reaches {
         #[test]
         fn $test() {
             $(
-                let error = error($name, $method);
+                let error = relative_error($name, $method);
                 assert!(error <= $tolerance, "{}: {error} is over {}", $method, $tolerance);
             )*
         }
@@ -42,7 +43,8 @@ fn digits_softmax_under_algorithm_1() {
 #[test]
 fn algorithm_1_matches_a_calculation_by_hand_under_each_clock() {
     for (clock, exact) in expected("algorithm-1-by-hand")["theta_by_clock"].as_object().unwrap() {
-        let result = Sandbox::new().json(&["simulate", &case("algorithm-1-by-hand"), "--set", &format!("step.clock={clock}")]);
+        let result =
+            Sandbox::new().json(&["simulate", &case("algorithm-1-by-hand"), "--set", &format!("step.clock={clock}")]);
         for (learned, exact) in numbers(&result["theta"]).into_iter().zip(numbers(exact)) {
             assert!((learned - exact).abs() <= 1e-12, "{clock}: {learned} against {exact}");
         }

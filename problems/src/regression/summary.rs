@@ -73,6 +73,23 @@ pub(crate) struct LocalData {
 
 impl LocalData {
     pub fn new(table: DataTable, regression: &Regression, order: Order) -> Result<Self, Fault> {
+        if let Target::Labels(column) = &table.target {
+            let is_fraction =
+                |label: &str| label.parse::<f64>().is_ok_and(|number| number.is_finite() && number.fract() != 0.0);
+            if let Some(row) = column
+                .labels
+                .iter()
+                .position(is_fraction)
+                .and_then(|code| column.codes.iter().position(|&own| own as usize == code))
+            {
+                return Err(Fault::bad_input(format!(
+                    "{}:{}: the target {:?} holds a fraction, not a class; use kind = \"least-squares\" for a quantity",
+                    table.file,
+                    table.lines.of(row),
+                    regression.target
+                )));
+            }
+        }
         // Multiples of the golden ratio spread evenly, yet never fall in step with a file that cycles through classes.
         let share = (regression.holdout * 2f64.powi(64)) as u64;
         let is_training = |&row: &u32| (u64::from(row) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >= share;
