@@ -9,6 +9,7 @@ use fedsa_spec::{AgentSpec, Initial, Spec, check_agent_name, limits};
 use fedsa_tables::Input;
 use rayon::prelude::*;
 
+use crate::site::Siblings;
 use crate::{TableSource, folder};
 
 /// Which of a spec's files a command may open.
@@ -114,7 +115,7 @@ impl Job {
     pub(crate) fn read_table(&self, agent: &AgentSpec) -> Result<Option<OwnTable>, Fault> {
         let Some(own) = self.own.get(&agent.name) else { return Ok(None) };
         let early = own.read_early.lock().unwrap_or_else(PoisonError::into_inner).take();
-        early.map_or_else(|| own.source.read(&self.spec.problem, &agent.settings), Ok).map(Some)
+        early.map_or_else(|| own.source.read(&self.spec.problem, &agent.settings, &Siblings::default()), Ok).map(Some)
     }
 
     /// θ̄_0 in training coordinates; empty for zeros.
@@ -179,10 +180,7 @@ fn split(
         read_early: Mutex::new(table),
     };
     let Some(column) = &entry.split_by else { return Ok(vec![(entry, table.map(|table| own(table, None, None)))]) };
-    let Some(table) = table else {
-        let cause = "`split_by` needs the agents' table, which this command does not read";
-        return Err(Fault::bad_input(entry.place.error(cause, "list each agent by name, or use `run` or `simulate`")));
-    };
+    let table = table.ok_or_else(|| cannot_split(&entry))?;
     let parts = OwnTable::read(table.0, &spec.problem, &entry.settings, Some(column))
         .map_err(|fault| fault.at_agent(&entry.name))?;
     let agent = |part: fedsa_tables::Part<OwnTable>| {
@@ -193,6 +191,11 @@ fn split(
         Ok((AgentSpec { name, ..entry.clone() }, Some(own(table, Some((column.clone(), label)), Some(part.table)))))
     };
     parts.into_iter().map(agent).collect()
+}
+
+pub(crate) fn cannot_split(entry: &AgentSpec) -> Fault {
+    let cause = "`split_by` needs the agents' table, which this command does not read";
+    Fault::bad_input(entry.place.error(cause, "list each agent by name, or use `run` or `simulate`"))
 }
 
 /// What the spec could not check before its files were split.

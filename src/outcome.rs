@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fedsa_common::{Evaluation, Fault};
+use fedsa_coordinator::session::Ending;
 use fedsa_coordinator::training::{self, Stop, Training};
 use fedsa_problems::decision::FeatureRows;
 use fedsa_problems::{Agreement, Answer, Field};
@@ -32,20 +33,6 @@ pub struct Outcome {
     pub folder: Option<PathBuf>,
     /// Whether the job had ended before, so that nothing was run.
     pub reprinted: bool,
-}
-
-/// Why the rounds are over.
-pub(crate) enum Ending {
-    Stopped(Stop),
-    Interrupted,
-    Failed(Fault),
-}
-
-impl Ending {
-    /// Whether there is an answer for the agents to score.
-    pub fn has_answer(&self) -> bool {
-        matches!(self, Self::Stopped(Stop::Finished | Stop::Converged))
-    }
 }
 
 /// How a run ended, whatever drove it.

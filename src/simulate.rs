@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use fedsa_agent::cohorts;
 use fedsa_common::{Cohort, Fault, FaultKind, Method, Order, Plan, Upload};
 use fedsa_coordinator::checkpoint::{Checkpoint, CheckpointStore, CheckpointTimer, SavedAgent};
+use fedsa_coordinator::session::Ending;
 use fedsa_coordinator::training::Training;
 use fedsa_problems::Task;
 
 use crate::folder::{Opening, RunFolder};
 use crate::monitor::Monitor;
-use crate::outcome::{End, Ending};
+use crate::outcome::End;
 use crate::{Job, Outcome, RunOptions, Study};
 
 /// A thread must have about this many nanoseconds of work in each round to repay handing it over.

@@ -1,5 +1,8 @@
 //! An agent whose problem is a table, a Garnet or a chain in the spec, as the network drives it.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
 use fedsa_agent::cohorts;
 use fedsa_common::{Brief, Description, Digest, Evaluation, Fault, Prepared, Routine, Site, Verdict};
 use fedsa_problems::{Compiler, Layout, Local, OwnTable, SharedFiles, Task, table_fault};
@@ -42,11 +45,35 @@ pub struct TableSource {
 }
 
 impl TableSource {
-    pub(crate) fn read(&self, problem: &Problem, settings: &AgentSettings) -> Result<OwnTable, Fault> {
+    pub(crate) fn read(
+        &self,
+        problem: &Problem,
+        settings: &AgentSettings,
+        siblings: &Siblings,
+    ) -> Result<OwnTable, Fault> {
         let (column, label) = self.part.clone().unzip();
-        let mut parts = OwnTable::read(&self.input, problem, settings, column.as_deref())?.into_iter();
+        let mut unclaimed = siblings.unclaimed.lock().unwrap_or_else(PoisonError::into_inner);
+        if !unclaimed.contains_key(&label) {
+            let parts = OwnTable::read(&self.input, problem, settings, column.as_deref())?.into_iter();
+            let wanted = parts.filter(|part| part.label == label || siblings.labels.contains(&part.label));
+            *unclaimed = wanted.map(|part| (part.label, part.table)).collect();
+        }
         let missing = || Fault::bad_input(format!("{} no longer has this agent's rows", self.input.name()));
-        parts.find(|part| part.label == label).map(|part| part.table).ok_or_else(missing)
+        unclaimed.remove(&label).ok_or_else(missing)
+    }
+}
+
+/// The agents of one process that share a split file, which is then read and hashed once for them all.
+#[derive(Default)]
+pub(crate) struct Siblings {
+    labels: BTreeSet<Option<String>>,
+    unclaimed: Mutex<BTreeMap<Option<String>, OwnTable>>,
+    digest: OnceLock<Result<Digest, Fault>>,
+}
+
+impl Siblings {
+    pub fn new(labels: impl Iterator<Item = String>) -> Self {
+        Self { labels: labels.map(Some).collect(), ..Self::default() }
     }
 }
 
@@ -83,6 +110,7 @@ impl Sharing {
 pub struct TableSite {
     name: String,
     table: Option<TableSource>,
+    siblings: Arc<Siblings>,
     sharing: Sharing,
     brief: Brief,
     digest: Digest,
@@ -95,16 +123,23 @@ pub struct TableSite {
 impl TableSite {
     /// The named agent. `table` is the only file that it will ever open.
     pub fn new(name: String, table: Option<TableSource>, sharing: Sharing) -> Self {
-        Self { name, table, sharing, brief: Brief::default(), digest: Digest::default(), local: None, task: None }
+        let (siblings, brief, digest) = Default::default();
+        Self { name, table, siblings, sharing, brief, digest, local: None, task: None }
+    }
+
+    pub(crate) fn among(self, siblings: Arc<Siblings>) -> Self {
+        Self { siblings, ..self }
     }
 
     fn read_digest(&self) -> Result<Digest, Fault> {
-        self.table.as_ref().map_or(Ok(Digest::default()), |table| table.input.digest().map_err(table_fault))
+        let Some(table) = &self.table else { return Ok(Digest::default()) };
+        let hash = || table.input.digest().map_err(table_fault);
+        if self.siblings.labels.is_empty() { hash() } else { self.siblings.digest.get_or_init(hash).clone() }
     }
 
     fn load(&self) -> Result<(Local, AgentSettings), Fault> {
         let (Assignment { problem, agent }, files) = Assignment::open(&self.brief)?;
-        let table = self.table.as_ref().map(|table| table.read(&problem, &agent)).transpose()?;
+        let table = self.table.as_ref().map(|table| table.read(&problem, &agent, &self.siblings)).transpose()?;
         Ok((Local::new(&self.name, &problem, &agent, table, &files)?, agent))
     }
 

@@ -1,12 +1,11 @@
 //! What a result says in words: its status, the likely cause of a failure, and reasons to doubt an answer.
 
 use fedsa_common::{Family, Plan};
+use fedsa_coordinator::session::Ending;
 use fedsa_coordinator::training::{FAR_FROM_SETTLED, Stop, Training};
 use fedsa_problems::{Agreement, Layout};
 use fedsa_report::format::{counted, significant};
 use fedsa_report::{AgentResult, RunResult, Status};
-
-use crate::outcome::Ending;
 
 /// Absences are pointed out once they move this much of the weight between agents.
 const NOTABLE_TILT: f64 = 0.05;

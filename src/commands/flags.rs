@@ -2,11 +2,13 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use fedsa_common::Fault;
 use fedsa_spec::Draft;
 
 use super::signals::Signals;
+use crate::network::{DEFAULT_CREDENTIALS, Patience};
 use crate::{Access, Destination, Job, RunOptions};
 
 #[derive(clap::Args)]
@@ -70,5 +72,35 @@ impl RunArgs {
             progress: true,
             interrupt: signals.interrupt.clone(),
         }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CredentialsArgs {
+    /// The folder with the coordinator's key and the invites
+    #[arg(long, value_name = "DIR", env = "FEDSA_CREDENTIALS", default_value = DEFAULT_CREDENTIALS)]
+    pub credentials: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct PatienceArgs {
+    /// How long the other end may be away before this one gives up
+    #[arg(long, value_name = "TIME", env = "FEDSA_WAIT", default_value_t = Patience::default().wait.into())]
+    wait: humantime::Duration,
+    /// How long a link may be silent before it is dropped; work on a round is not silence
+    #[arg(long, value_name = "TIME", env = "FEDSA_LINK_TIMEOUT", value_parser = link_timeout)]
+    #[arg(default_value_t = Patience::default().silence.into())]
+    link_timeout: humantime::Duration,
+}
+
+fn link_timeout(text: &str) -> Result<humantime::Duration, String> {
+    let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let sensible = Duration::from_millis(500)..=Duration::from_hours(24);
+    if sensible.contains(&time) { Ok(time.into()) } else { Err("it must be from 500ms to 1day".into()) }
+}
+
+impl PatienceArgs {
+    pub fn get(&self) -> Patience {
+        Patience { wait: self.wait.into(), silence: self.link_timeout.into() }
     }
 }

@@ -1,10 +1,14 @@
 //! The command line: one file per verb.
 
+mod agent;
+mod coordinator;
 mod example;
 mod flags;
+mod invite;
 mod logging;
 mod output;
 mod predict;
+mod run;
 mod signals;
 mod simulate;
 
@@ -29,7 +33,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    Run(run::Args),
     Simulate(simulate::Args),
+    Coordinator(coordinator::Args),
+    Agent(agent::Args),
+    Invite(invite::Args),
     Predict(predict::Args),
     Example(example::Args),
     /// Print a completion script for a shell
@@ -39,8 +47,12 @@ enum Verb {
 }
 
 impl Verb {
-    fn execute(self) -> anyhow::Result<u8> {
+    fn execute(self, own_command: Vec<OsString>) -> anyhow::Result<u8> {
         match self {
+            Self::Run(args) => args.execute(own_command),
+            Self::Coordinator(args) => args.execute(),
+            Self::Agent(args) => args.execute(),
+            Self::Invite(args) => args.execute(),
             Self::Simulate(args) => args.execute(),
             Self::Predict(args) => args.execute(),
             Self::Example(args) => args.execute(),
@@ -55,6 +67,12 @@ impl Verb {
 
 /// Carries out a command line, the program's name first, and gives its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    main_within(Vec::new(), arguments)
+}
+
+/// As [`main`], within a program that is not `fedsa` itself. `run` starts its agents with `own_command`, such as
+/// `python -m fedsa`.
+pub fn main_within(own_command: Vec<OsString>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let parsed = Cli::command()
         .try_get_matches_from(arguments)
         .and_then(|matches| Ok((<Cli as clap::FromArgMatches>::from_arg_matches(&matches)?, matches)));
@@ -67,7 +85,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     cli.logging.install();
     let wants_json = matches.subcommand().is_some_and(|(_, verb)| matches!(verb.try_get_one("json"), Ok(Some(true))));
-    match cli.verb.execute() {
+    match cli.verb.execute(own_command) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(error)

@@ -1,5 +1,6 @@
 //! Where a table comes from.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -7,12 +8,13 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
 
 use crate::MAX_PIPED_BYTES;
 use crate::error::{Message, Result, unreadable};
 
 /// One column of a table in memory.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Column {
     /// Numbers, with NaN for an empty cell.
     Numbers(Vec<f64>),
@@ -30,17 +32,51 @@ impl Column {
 }
 
 /// A table to read: a file, a file's bytes, or columns in memory. Cloning is cheap.
-#[derive(Clone)]
+///
+/// It serialises for another process of this machine: a file as its path, and anything else whole.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
     name: Arc<str>,
     source: Source,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Portable", from = "Portable")]
 enum Source {
     Path(Arc<PathSource>),
     Bytes(Bytes),
     Columns(Arc<Vec<(String, Column)>>),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Portable {
+    Path(OsString),
+    Bytes(Bytes),
+    Columns(Arc<Vec<(String, Column)>>),
+}
+
+impl From<Source> for Portable {
+    fn from(source: Source) -> Self {
+        match source {
+            Source::Path(file) => match file.piped.get() {
+                Some(Ok(bytes)) => Self::Bytes(bytes.clone()),
+                // A path such as /dev/stdin means something else to another process.
+                _ => Self::Path(file.path.canonicalize().unwrap_or_else(|_| file.path.clone()).into()),
+            },
+            Source::Bytes(bytes) => Self::Bytes(bytes),
+            Source::Columns(columns) => Self::Columns(columns),
+        }
+    }
+}
+
+impl From<Portable> for Source {
+    fn from(portable: Portable) -> Self {
+        match portable {
+            Portable::Path(path) => Input::path(path.into()).source,
+            Portable::Bytes(bytes) => Self::Bytes(bytes),
+            Portable::Columns(columns) => Self::Columns(columns),
+        }
+    }
 }
 
 struct PathSource {
@@ -103,6 +139,11 @@ impl Input {
     /// What messages call this input.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Fails if it cannot be opened.
+    pub fn check(&self) -> Result<()> {
+        self.open().map(drop)
     }
 
     /// The BLAKE3 hash of a file's bytes. Columns are hashed as they are, which is far quicker than writing their CSV.

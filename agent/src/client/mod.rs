@@ -6,13 +6,14 @@ mod line;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fedsa_common::{Fault, Site};
+use fedsa_common::{Brief, Fault, Site};
 use fedsa_proto::link::{PROTOCOL, Patience};
 use fedsa_proto::wire::Hello;
 use fedsa_proto::{Address, Credential, Inbox, Invite, Reactor, Request};
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use crate::participant::{Participant, Response};
+use crate::participant::{Participant, Response, refusal};
 use dial::Destination;
 use line::{Arrival, Line};
 
@@ -20,7 +21,7 @@ use line::{Arrival, Line};
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Who an agent is and where its coordinator is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ticket {
     /// Its name in the spec.
     pub name: String,
@@ -54,22 +55,10 @@ pub fn join(
     patience: Patience,
     interrupted: &mut dyn FnMut() -> bool,
 ) -> Result<Parting, Fault> {
-    let mut reactor = Reactor::new()?;
-    let mut inbox = Inbox::new(&mut reactor);
-    let (mut lines, mut participants) = (BTreeMap::<Destination, BTreeMap<usize, Hello>>::new(), Vec::new());
-    for (Ticket { name, address, credential }, site) in agents {
-        let (authority, token) = credential.map(|credential| (credential.authority, credential.token)).unzip();
-        let (token, instance) = (token.unwrap_or_default(), rand::random());
-        let hello = Hello { protocol: PROTOCOL, name: name.clone(), token, instance };
-        lines.entry(Destination { address, authority }).or_default().insert(participants.len(), hello);
-        participants.push(Participant::new(name, site));
-    }
-    reactor.wait(async {
-        for (destination, agents) in lines {
-            tokio::spawn(Line { destination, agents, patience, reports: inbox.sender().clone() }.keep_up());
-        }
-    });
-
+    let (tickets, sites): (Vec<Ticket>, Vec<_>) = agents.into_iter().unzip();
+    let enrol = |(ticket, site): (&Ticket, _)| Participant::new(ticket.name.clone(), site);
+    let mut participants: Vec<Participant> = tickets.iter().zip(sites).map(enrol).collect();
+    let (mut reactor, mut inbox) = connect(tickets, patience)?;
     let (mut leaving, mut outcome) = (BTreeMap::new(), Ok(Parting::Finished));
     while leaving.len() < participants.len() {
         let (agent, request, replies, _unread) = match reactor.wait(inbox.next(None)) {
@@ -100,4 +89,45 @@ pub fn join(
     };
     reactor.wait(async { timeout(LAST_WORDS, closed).await }).ok();
     outcome
+}
+
+/// Fetches what the coordinator would tell these agents, and leaves having sent nothing but their Hellos.
+/// Gives `None` if interrupted.
+pub fn briefs(
+    tickets: Vec<Ticket>,
+    patience: Patience,
+    interrupted: &mut dyn FnMut() -> bool,
+) -> Result<Option<Vec<Brief>>, Fault> {
+    let (names, mut briefs): (Vec<String>, _) =
+        (tickets.iter().map(|ticket| ticket.name.clone()).collect(), BTreeMap::new());
+    let (mut reactor, mut inbox) = connect(tickets, patience)?;
+    while briefs.len() < names.len() {
+        match reactor.wait(inbox.next(None)) {
+            Some(Arrival::Request(agent, Request::Describe(brief), ..)) => drop(briefs.insert(agent, brief)),
+            Some(Arrival::Request(agent, Request::Refuse(reason), ..)) => return Err(refusal(&names[agent], &reason)),
+            Some(Arrival::Request(..)) => return Err(Fault::failed("the coordinator's run is over")),
+            Some(Arrival::Failure(fault)) => return Err(fault),
+            None if interrupted() => return Ok(None),
+            None => {}
+        }
+    }
+    Ok(Some(briefs.into_values().collect()))
+}
+
+/// Starts to dial. Agents are numbered as their tickets are.
+fn connect(tickets: Vec<Ticket>, patience: Patience) -> Result<(Reactor, Inbox<Arrival>), Fault> {
+    let mut lines = BTreeMap::<Destination, BTreeMap<usize, Hello>>::new();
+    for (agent, Ticket { name, address, credential }) in tickets.into_iter().enumerate() {
+        let (authority, token) = credential.map(|credential| (credential.authority, credential.token)).unzip();
+        let hello = Hello { protocol: PROTOCOL, name, token: token.unwrap_or_default(), instance: rand::random() };
+        lines.entry(Destination { address, authority }).or_default().insert(agent, hello);
+    }
+    let mut reactor = Reactor::new()?;
+    let inbox = Inbox::new(&mut reactor);
+    reactor.wait(async {
+        for (destination, agents) in lines {
+            tokio::spawn(Line { destination, agents, patience, reports: inbox.sender().clone() }.keep_up());
+        }
+    });
+    Ok((reactor, inbox))
 }

@@ -5,17 +5,17 @@ mod service;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, mpsc as std_mpsc};
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use fedsa_common::Fault;
 use fedsa_proto::{Inbox, Reactor, Reply, Request};
-use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::checkpoint::{Checkpoint, CheckpointStore};
 use crate::credentials::Federation;
-use crate::session::{Action, Event, Host, Link, Outcome, Session, Settings, Status};
+use crate::session::{Action, Event, Host, Link, Outcome, Session, Settings};
 use listener::Door;
 pub use listener::Port;
 use service::{Arrival, Gate, Outlet};
@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_secs(30);
 /// Whoever runs a server: a [`Host`] that also follows it live and may stop it.
 pub trait Overseer: Host {
     /// Called about ten times a second. An error ends the run.
-    fn watch(&mut self, status: &Status) -> Result<(), Fault>;
+    fn watch(&mut self, session: &Session) -> Result<(), Fault>;
 
     /// Whether the user wants to stop. Asked as often.
     fn is_interrupted(&mut self) -> bool;
@@ -75,11 +75,31 @@ impl Server {
     pub fn run(
         &mut self,
         overseer: &mut dyn Overseer,
-        store: CheckpointStore,
+        mut store: Option<&mut CheckpointStore>,
         checkpoint: Option<Checkpoint>,
     ) -> Result<Outcome, Fault> {
-        let mut session = Session::new(self.settings.clone(), checkpoint)?;
-        let writer = spawn_writer(store, self.inbox.sender().clone())?;
+        let session = Session::new(self.settings.clone(), checkpoint)?;
+        let (writer, checkpoints) = mpsc::channel::<Arc<Checkpoint>>();
+        let reports = self.inbox.sender().clone();
+        let write = move || {
+            for checkpoint in checkpoints {
+                let written = store.as_mut().map_or(Ok(()), |store| store.save(&checkpoint));
+                drop(checkpoint);
+                reports.send(Arrival::Event(Event::Written(written), None)).ok();
+            }
+        };
+        thread::scope(|scope| {
+            thread::Builder::new().name("checkpoints".into()).spawn_scoped(scope, write).map_err(Fault::failed)?;
+            Ok(self.drive(session, overseer, writer))
+        })
+    }
+
+    fn drive(
+        &mut self,
+        mut session: Session,
+        overseer: &mut dyn Overseer,
+        writer: mpsc::Sender<Arc<Checkpoint>>,
+    ) -> Outcome {
         let (start, mut actions) = (Instant::now(), Vec::new());
         while !session.is_over() {
             let event = self.next_event(session.next_deadline().and_then(|deadline| start.checked_add(deadline)));
@@ -88,7 +108,7 @@ impl Server {
             if is_tick {
                 if overseer.is_interrupted() {
                     session.handle(overseer, start.elapsed(), Event::Interrupted, &mut actions);
-                } else if let Err(fault) = overseer.watch(&session.status()) {
+                } else if let Err(fault) = overseer.watch(&session) {
                     session.handle(overseer, start.elapsed(), Event::Failed(fault), &mut actions);
                 }
             }
@@ -100,11 +120,11 @@ impl Server {
                 }
             }
         }
-        Ok(session.into_outcome())
+        session.into_outcome()
     }
 
-    /// Tells the agents that the run is over, and waits up to 30 s for them to acknowledge it. After a success that
-    /// includes those in `expected` who are away, as they would otherwise keep dialling.
+    /// Tells the agents that the run is over, and waits up to 30 s for them to acknowledge it. That includes
+    /// those marked in `expected` who are away, as they would otherwise keep dialling.
     pub fn finish(
         mut self,
         ending: &Result<(), Fault>,
@@ -153,21 +173,4 @@ impl Server {
             }
         }
     }
-}
-
-/// Writes checkpoints in order, off the path of the rounds.
-fn spawn_writer(
-    mut store: CheckpointStore,
-    reports: mpsc::UnboundedSender<Arrival>,
-) -> Result<std_mpsc::Sender<Arc<Checkpoint>>, Fault> {
-    let (sender, checkpoints) = std_mpsc::channel::<Arc<Checkpoint>>();
-    let write = move || {
-        for checkpoint in checkpoints {
-            let written = store.save(&checkpoint);
-            drop(checkpoint);
-            reports.send(Arrival::Event(Event::Written(written), None)).ok();
-        }
-    };
-    std::thread::Builder::new().name("checkpoints".into()).spawn(write).map_err(Fault::failed)?;
-    Ok(sender)
 }

@@ -35,13 +35,15 @@ impl Session {
 
     fn admit(&mut self, host: &dyn Host, link: Link, instance: u64) {
         let seat = &mut self.seats[link.agent];
-        let is_new = seat.instance.replace(instance) != Some(instance);
-        if is_new {
+        if seat.instance.replace(instance) != Some(instance) {
             seat.stage = Stage::New;
         }
         (seat.link, seat.pending, seat.holds_round, seat.trouble) = (Some(link), None, None, None);
         self.excused = 0;
-        tracing::info!("agent {} {}", self.settings.agents[link.agent], if is_new { "joined" } else { "is back" });
+        match &self.settings.agents[link.agent] {
+            name if self.phase == Phase::Describing => tracing::debug!("agent {name} has joined"),
+            name => tracing::info!("agent {name} is back"),
+        }
         self.ask(host, link.agent);
     }
 

@@ -30,14 +30,8 @@ pub trait Host: Planner {
     /// Training starts, or goes back, to this round. `history` is what [`Self::history`] gave then, if anything.
     fn begin(&mut self, training: &Training, history: Option<&[u8]>) -> Result<(), Fault>;
 
-    /// A round has closed with the uploads marked in `counted`, `seconds` into the rounds.
-    fn round_closed(
-        &mut self,
-        training: &Training,
-        uploads: &[Upload],
-        counted: &[bool],
-        seconds: f64,
-    ) -> Result<(), Fault>;
+    /// A round has closed, `seconds` into the rounds.
+    fn round_closed(&mut self, training: &Training, seconds: f64) -> Result<(), Fault>;
 
     /// What a checkpoint should keep of the record.
     fn history(&mut self) -> Result<Vec<u8>, Fault>;
@@ -135,6 +129,13 @@ pub enum Ending {
     Interrupted,
     /// It could not go on.
     Failed(Fault),
+}
+
+impl Ending {
+    /// Whether there is an answer for the agents to score.
+    pub fn has_answer(&self) -> bool {
+        matches!(self, Self::Stopped(Stop::Finished | Stop::Converged))
+    }
 }
 
 /// All that a session leaves.
@@ -263,8 +264,17 @@ impl Session {
 
     /// Whether it has ended and its checkpoints are written.
     pub fn is_over(&self) -> bool {
-        let disk_hangs = self.interrupted.is_some_and(|since| self.now >= since + progress::LAST_WRITE);
-        self.phase == Phase::Ended && (self.writes.is_empty() || disk_hangs)
+        self.phase == Phase::Ended && self.writes.is_empty()
+    }
+
+    /// The agents' names, in order.
+    pub fn agents(&self) -> &[String] {
+        &self.settings.agents
+    }
+
+    /// The rounds so far, once they have begun.
+    pub fn training(&self) -> Option<&Training> {
+        self.run.as_ref().map(|run| &run.training)
     }
 
     /// What it came to.
@@ -283,7 +293,7 @@ impl Session {
 
     /// When the open phase stops waiting, under a round deadline.
     fn deadline(&self) -> Option<Duration> {
-        let allowed = self.run.as_ref()?.training.plan().participation.deadline?;
+        let allowed = self.training()?.plan().participation.deadline?;
         Some(self.opened.saturating_add(allowed))
     }
 

@@ -12,8 +12,6 @@ use crate::training::Stop;
 
 /// After an interrupt, how long the agents have to finish the round and send their states.
 const LAST_ROUND: Duration = Duration::from_secs(2);
-/// After an interrupt, how long before the session is over whatever the disk does.
-pub(super) const LAST_WRITE: Duration = Duration::from_secs(4);
 
 impl Session {
     /// Closes each phase that has what it needs.
@@ -90,7 +88,7 @@ impl Session {
         self.exact &= self.seats.awaited() == 0;
         self.seconds = run.seconds_before + self.now.saturating_sub(run.since).as_secs_f64();
         run.training.close_round(&run.uploads, &run.counted);
-        host.round_closed(&run.training, &run.uploads, &run.counted, self.seconds)?;
+        host.round_closed(&run.training, self.seconds)?;
         // Their memory is better spent on the next round's, which arrive in buffers of their own.
         run.uploads.fill_with(Upload::default);
         match run.training.stop() {

@@ -1,0 +1,9 @@
+//! Everything networked: first on a virtual clock, then with real processes on loopback.
+
+mod jobs;
+mod schedules;
+mod session;
+mod world;
+
+#[cfg(target_os = "linux")]
+mod processes;
