@@ -47,7 +47,16 @@ pub trait Operator: Send + 'static {
     /// Moves the chain on by one step.
     fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample;
 
-    /// The descent at `theta`. Called once per sample, in order.
+    /// Optional first part of [`Self::descent`], such as its dot product. Each part is done for a whole wave of agents
+    /// before the next, which lets the processor overlap them.
+    #[inline(always)]
+    fn score<K: Kernel>(&mut self, _kernel: K, _theta: &[f64], _sample: &Sample) {}
+
+    /// Optional second part, such as a sigmoid.
+    #[inline(always)]
+    fn link(&mut self) {}
+
+    /// The descent at `theta`. Called once per sample, in order, after the two parts above.
     fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_>;
 
     /// κ·Σ φ_j²/G_j, which caps the step on an outlying sample. Tables have no use for it.

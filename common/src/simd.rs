@@ -60,6 +60,9 @@ pub trait Kernel: Copy {
     /// The instruction set.
     type Simd: Simd;
 
+    /// Whether the rows' length is fixed at compile time.
+    const IS_UNROLLED: bool;
+
     /// Proof that the processor has it.
     fn simd(self) -> Self::Simd;
 
@@ -174,6 +177,7 @@ impl<S: Simd, const BLOCKS: usize> Rows<S, BLOCKS> {
 
 impl<S: Simd, const BLOCKS: usize> Kernel for Rows<S, BLOCKS> {
     type Simd = S;
+    const IS_UNROLLED: bool = BLOCKS > 0;
 
     #[inline(always)]
     fn simd(self) -> S {

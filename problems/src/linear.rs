@@ -89,7 +89,7 @@ pub(crate) struct LinearOperator {
 impl Operator for LinearOperator {
     #[inline(always)]
     fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.task.walk.step(stream)
+        *self.task.walk.step(stream)
     }
 
     #[inline(always)]

@@ -1,13 +1,11 @@
 //! The local-step loop: every method on every operator goes through [`Learner::run`]. No I/O, no clock.
 //!
-//! One chain's steps wait for each other, so a processor is only kept busy by several. The learner therefore draws
-//! samples for a wave of agents at a time, and then interleaves those agents' updates.
+//! One chain's steps wait for each other and for memory, so a processor is only kept busy by several. The learner
+//! therefore takes a wave of agents through each local step together.
 
 mod ledger;
 mod rules;
 mod steps;
-
-use std::ops::Range;
 
 use fedsa_common::{
     AgentState, Cohort, Fault, Matrix, Method, Operator, Order, Routine, Sample, Stream, Upload, keyed_stream,
@@ -15,14 +13,12 @@ use fedsa_common::{
 
 use ledger::Ledger;
 use rules::{Corrected, Plain, Probe};
-use steps::{Schedule, Steps};
+use steps::{Schedule, Steps, draw};
 
 /// The most agents that are sampled together.
 const WAVE: usize = 16;
 /// Interleaved copies of θ hold at most this many numbers, to stay in the first-level cache.
-const CACHED_NUMBERS: usize = 1024;
-/// How far dense operators are sampled ahead.
-const DENSE_LOOKAHEAD: usize = 32;
+const CACHED_NUMBERS: usize = 2048;
 /// Agents share one table and so update in turn; a long lookahead keeps their sampling interleaved.
 const TABLE_LOOKAHEAD: usize = 1024;
 
@@ -58,6 +54,8 @@ struct Workbench {
     samples: Vec<Sample>,
     /// Each lane's θ. A table has one lane, and is put back to θ̄ after each agent.
     thetas: Matrix,
+    /// θ̄ in padded rows, unless it is a table.
+    broadcast: Matrix,
     /// The round whose θ̄ a table holds.
     table_round: Option<u64>,
     /// Laid out as `thetas`: c_i under `corrected`, the sum of F under `newton`.
@@ -129,13 +127,12 @@ impl Workbench {
     fn new(routine: &Routine, agents: usize, tabular: bool, on_demand: bool) -> Self {
         let (shape, newton) = (routine.shape, routine.method == Method::Newton);
         let (wave, lanes, lookahead) = match (on_demand, tabular) {
-            (true, _) => (1, 1, 1),
             (false, true) => (WAVE.min(agents), 1, TABLE_LOOKAHEAD),
-            (false, false) if newton => (1, 1, DENSE_LOOKAHEAD),
-            (false, false) => {
+            (false, false) if !newton => {
                 let lanes = (CACHED_NUMBERS / shape.dim()).clamp(1, WAVE).min(agents);
-                (lanes, lanes, DENSE_LOOKAHEAD)
+                (lanes, lanes, 1)
             }
+            _ => (1, 1, 1),
         };
         let lookahead = lookahead.min(routine.local_steps as usize);
         let width = shape.width + usize::from(tabular);
@@ -151,6 +148,7 @@ impl Workbench {
             lanes,
             lookahead,
             samples: vec![Sample::default(); wave * lookahead],
+            broadcast: Matrix::zeros(if tabular { 0 } else { shape.outputs }, width),
             table_round: None,
             extras: Matrix::zeros(if newton || routine.corrects_drift() { thetas.rows() } else { 0 }, width),
             inverse_scale: Matrix::from_rows(&inverse_scale, shape.width),
@@ -178,46 +176,23 @@ impl Workbench {
                 _ => table.copy_from_slice(order.theta),
             }
             self.table_round = Some(order.round);
+        } else {
+            self.broadcast.fill_from(order.theta);
         }
     }
 
     fn run_wave<O: Operator>(&mut self, order: &Order, members: &mut [Member<O>], uploads: &mut [Upload]) {
-        let (wave, local_steps) = (members.len(), self.routine.local_steps as usize);
-        if !O::TABULAR {
-            self.load_lanes(order, wave);
-        }
-        self.draw(members, 0, wave, self.lookahead);
-        for first in (0..wave).step_by(self.lanes) {
-            let lanes = first..wave.min(first + self.lanes);
-            let members = &mut members[lanes.clone()];
-            for start in (0..local_steps).step_by(self.lookahead) {
-                let times = start..local_steps.min(start + self.lookahead);
-                if start > 0 {
-                    self.draw(members, first, wave, times.len());
-                }
-                self.step(order, members, first, wave, times);
+        let wave = members.len();
+        if O::TABULAR {
+            for samples in self.samples.chunks_exact_mut(wave).take(self.lookahead) {
+                draw(members, samples, self.thetas.padded());
             }
-            self.collect(order, &mut uploads[lanes]);
-        }
-    }
-
-    fn load_lanes(&mut self, order: &Order, lanes: usize) {
-        self.thetas.fill_from(order.theta);
-        let lane_length = self.routine.shape.outputs * self.thetas.stride();
-        for lane in 1..lanes {
-            self.thetas.padded_mut().copy_within(..lane_length, lane * lane_length);
         }
         self.extras.fill_from(order.corrections);
-    }
-
-    /// Draws `count` samples for each of `members`, who stand at `first` in a wave of `wave`.
-    #[inline(never)]
-    fn draw<O: Operator>(&mut self, members: &mut [Member<O>], first: usize, wave: usize, count: usize) {
-        let theta = self.thetas.padded();
-        for samples in self.samples[..count * wave].chunks_exact_mut(wave) {
-            for (member, sample) in members.iter_mut().zip(&mut samples[first..]) {
-                *sample = member.operator.sample(&mut member.stream, theta);
-            }
+        for first in (0..wave).step_by(self.lanes) {
+            let lanes = first..wave.min(first + self.lanes);
+            self.step(order, &mut members[lanes.clone()], &mut uploads[lanes], first, wave);
+            self.collect(order, &mut uploads[first]);
         }
     }
 
@@ -225,18 +200,20 @@ impl Workbench {
         &mut self,
         order: &Order,
         members: &mut [Member<O>],
+        uploads: &mut [Upload],
         first: usize,
         wave: usize,
-        times: Range<usize>,
     ) {
         let (routine, ridge) = (&self.routine, self.ridge.padded());
         let steps = Steps {
             members,
-            samples: &self.samples[..times.len() * wave],
-            first,
+            uploads,
+            samples: &mut self.samples[first..],
             wave,
-            schedule: Schedule { constant: order.step, varying: self.steps.get(times).unwrap_or(&[]) },
+            lookahead: self.lookahead,
+            schedule: Schedule { count: routine.local_steps as usize, constant: order.step, varying: &self.steps },
             shape: routine.shape,
+            broadcast: self.broadcast.padded(),
             thetas: self.thetas.padded_mut(),
             ledger: &mut self.ledger,
         };
@@ -257,35 +234,23 @@ impl Workbench {
         }
     }
 
-    /// Writes each lane's upload, and leaves a table or a sum as it was before the lane ran.
-    fn collect(&mut self, order: &Order, uploads: &mut [Upload]) {
-        let (shape, newton) = (self.routine.shape, self.routine.method == Method::Newton);
-        let per_step = 1.0 / f64::from(self.routine.local_steps);
-        if shape.tabular && newton {
-            let sums = self.extras.padded_mut();
-            self.ledger.drain(&mut uploads[0], |j| std::mem::take(&mut sums[j]) * per_step);
-        } else if shape.tabular {
-            let table = &mut self.thetas.padded_mut()[..order.theta.len()];
-            self.ledger.drain(&mut uploads[0], |j| std::mem::replace(&mut table[j], order.theta[j]) - order.theta[j]);
-        } else if newton {
-            uploads[0].values.clear();
-            uploads[0].values.extend(self.extras.iter().flatten().map(|sum| sum * per_step));
-            self.extras.padded_mut().fill(0.0);
-        } else {
-            let (thetas, stride) = (self.thetas.padded(), self.thetas.stride());
-            for (lane, upload) in uploads.iter_mut().enumerate() {
-                upload.values.resize(order.theta.len(), 0.0);
-                for output in 0..shape.outputs {
-                    let (local, start) = (&thetas[(lane * shape.outputs + output) * stride..], output * shape.width);
-                    let changes = upload.values[start..start + shape.width].iter_mut();
-                    changes
-                        .zip(local.iter().zip(&order.theta[start..]))
-                        .for_each(|(change, (new, old))| *change = new - old);
-                }
+    /// Writes the upload of a table or of `newton`, which have one lane, and leaves that lane as it found it.
+    fn collect(&mut self, order: &Order, upload: &mut Upload) {
+        let tabular = self.routine.shape.tabular;
+        if self.routine.method == Method::Newton {
+            let per_step = 1.0 / f64::from(self.routine.local_steps);
+            if tabular {
+                let sums = self.extras.padded_mut();
+                self.ledger.drain(upload, |j| std::mem::take(&mut sums[j]) * per_step);
+            } else {
+                upload.values.clear();
+                upload.values.extend(self.extras.iter().flatten().map(|sum| sum * per_step));
+                self.extras.padded_mut().fill(0.0);
             }
-        }
-        if newton {
-            self.collect_jacobian(order.wants_jacobian, per_step, &mut uploads[0].jacobian);
+            self.collect_jacobian(order.wants_jacobian, per_step, &mut upload.jacobian);
+        } else if tabular {
+            let table = &mut self.thetas.padded_mut()[..order.theta.len()];
+            self.ledger.drain(upload, |j| std::mem::replace(&mut table[j], order.theta[j]) - order.theta[j]);
         }
     }
 

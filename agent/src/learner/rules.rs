@@ -13,8 +13,8 @@ pub(super) struct Push<'a> {
 }
 
 pub(super) trait Rule {
-    /// Whether short rows are worth code of their own.
-    const UNROLLED: bool = true;
+    /// Whether the upload is θ's change. Only then are short rows worth code of their own.
+    const MOVES_THETA: bool = true;
     const CAPS_STEPS: bool = false;
 
     /// Acts on `theta`, which is row number `row` over all lanes.
@@ -107,7 +107,7 @@ pub(super) struct Probe<'a> {
 }
 
 impl Rule for Probe<'_> {
-    const UNROLLED: bool = false;
+    const MOVES_THETA: bool = false;
 
     #[inline(always)]
     fn push_row<K: Kernel>(&mut self, kernel: K, theta: &mut [f64], row: usize, push: Push) {

@@ -1,5 +1,6 @@
 //! The rows that Q-learning maximises over after each arrival.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +54,7 @@ impl Menu {
         let mut best = (0, f64::NEG_INFINITY);
         for row in self.rows(arrival) {
             let value = value(row);
-            best = if value > best.1 { (row, value) } else { best };
+            best = select_unpredictable(value > best.1, (row, value), best);
         }
         best
     }
@@ -66,7 +67,7 @@ impl Menu {
         }
         let Span { first, end } = self.spans[arrival as usize];
         let values = &table[first as usize..end as usize];
-        let larger = |a: f64, b: f64| if b > a { b } else { a };
+        let larger = |a: f64, b: f64| select_unpredictable(b > a, b, a);
         // Four values from each end cover a usual list without a loop.
         if let (Some(&[a, b, c, d]), Some(&[e, f, g, h]), ..=8) =
             (values.first_chunk(), values.last_chunk(), values.len())

@@ -19,10 +19,10 @@ pub(crate) enum Trajectory {
 impl Trajectory {
     #[inline(always)]
     pub fn step(&mut self, stream: &mut Stream) -> Sample {
-        match self {
+        *match self {
             Self::Walk(walk) => walk.step(stream),
             Self::Replay { samples, position } => {
-                let sample = samples[*position];
+                let sample = &samples[*position];
                 *position = if *position + 1 == samples.len() { 0 } else { *position + 1 };
                 sample
             }

@@ -5,68 +5,75 @@ use std::sync::Arc;
 use fedsa_common::Stream;
 use rand::Rng;
 
-/// One column of an alias table. Both of its items stand in it, so a draw costs a single memory read.
+/// One column of an alias table: a draw that lands in it gives the column's own item, or else its alias.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Slot<T> {
-    /// The first item's share of the column, out of 2³².
-    threshold: u32,
-    items: [T; 2],
+pub(super) struct Column {
+    /// The own item's share of the column, out of 2³².
+    pub threshold: u32,
+    pub alias: u32,
 }
 
-/// Draws from the law in `slots[first..first + count]`.
+/// Where a draw lands: one of `count` columns, and a height to compare with its threshold.
 #[inline(always)]
-pub(super) fn draw<T: Copy>(slots: &[Slot<T>], first: u32, count: u32, stream: &mut Stream) -> T {
+pub(super) fn throw(count: u32, stream: &mut Stream) -> (u32, u32) {
     let word = stream.next_u64();
-    let slot = &slots[first as usize + (((word >> 32) * u64::from(count)) >> 32) as usize];
-    slot.items[usize::from(word as u32 >= slot.threshold)]
+    ((((word >> 32) * u64::from(count)) >> 32) as u32, word as u32)
 }
 
 /// Scratch space that is reused from one law to the next.
 #[derive(Default)]
 pub(super) struct Builder {
+    columns: Vec<Column>,
     mass: Vec<f64>,
-    light: Vec<usize>,
-    heavy: Vec<usize>,
+    light: Vec<u32>,
+    heavy: Vec<u32>,
 }
 
 impl Builder {
-    /// Appends one slot per item. The weights need not sum to 1.
-    pub fn append<T: Copy>(&mut self, law: &[(T, f64)], slots: &mut Vec<Slot<T>>) {
-        let (first, Self { mass, light, heavy }) = (slots.len(), self);
-        slots.extend(law.iter().map(|&(item, _)| Slot { threshold: u32::MAX, items: [item; 2] }));
-        let scale = law.len() as f64 / law.iter().map(|(_, weight)| weight).sum::<f64>();
+    /// One column per weight. The weights need not sum to 1.
+    pub fn columns(&mut self, weights: impl Iterator<Item = f64>) -> &[Column] {
+        let Self { columns, mass, light, heavy } = self;
         mass.clear();
-        mass.extend(law.iter().map(|(_, weight)| weight * scale));
+        mass.extend(weights);
+        let scale = mass.len() as f64 / mass.iter().sum::<f64>();
+        columns.clear();
         light.clear();
         heavy.clear();
-        (0..law.len()).for_each(|column| if mass[column] < 1.0 { light.push(column) } else { heavy.push(column) });
+        for (item, mass) in (0..).zip(mass.iter_mut()) {
+            *mass *= scale;
+            columns.push(Column { threshold: u32::MAX, alias: item });
+            if *mass < 1.0 { light.push(item) } else { heavy.push(item) }
+        }
         while let (Some(low), Some(&high)) = (light.pop(), heavy.last()) {
-            let threshold = (mass[low] * (1u64 << 32) as f64) as u32;
-            slots[first + low] = Slot { threshold, items: [law[low].0, law[high].0] };
-            mass[high] += mass[low] - 1.0;
-            if mass[high] < 1.0 {
+            let share = mass[low as usize];
+            columns[low as usize] = Column { threshold: (share * (1u64 << 32) as f64) as u32, alias: high };
+            mass[high as usize] += share - 1.0;
+            if mass[high as usize] < 1.0 {
                 light.extend(heavy.pop());
             }
         }
+        columns
     }
 }
 
-/// A law over numbered items.
+/// A law over items. Clones share it.
 #[derive(Clone, Debug)]
-pub struct AliasTable(Arc<[Slot<u32>]>);
+pub struct AliasTable<T = u32>(Arc<[(u32, [T; 2])]>);
 
-impl AliasTable {
+impl<T: Copy> AliasTable<T> {
     /// From items and their weights, of which there must be at least one.
-    pub fn new(law: &[(u32, f64)]) -> Self {
-        let mut slots = Vec::new();
-        Builder::default().append(law, &mut slots);
-        Self(slots.into())
+    pub fn new(law: &[(T, f64)]) -> Self {
+        let mut builder = Builder::default();
+        let columns = builder.columns(law.iter().map(|&(_, weight)| weight)).iter().zip(law);
+        Self(columns.map(|(column, own)| (column.threshold, [own.0, law[column.alias as usize].0])).collect())
     }
 
     /// One item.
     #[inline(always)]
-    pub fn draw(&self, stream: &mut Stream) -> u32 {
-        draw(&self.0, 0, self.0.len() as u32, stream)
+    pub fn draw(&self, stream: &mut Stream) -> T {
+        let (column, height) = throw(self.0.len() as u32, stream);
+        let (threshold, items) = &self.0[column as usize];
+        items[usize::from(height >= *threshold)]
     }
 }
 
@@ -82,12 +89,12 @@ mod tests {
 
         #[test]
         fn slots_hold_each_items_probability(weights in prop::collection::vec(1e-6..1.0f64, 1..30)) {
-            let table = AliasTable::new(&(0..).zip(weights.iter().copied()).collect::<Vec<_>>());
+            let table = AliasTable::new(&(0u32..).zip(weights.iter().copied()).collect::<Vec<_>>());
             let mut held = vec![0.0; weights.len()];
-            for slot in table.0.iter() {
-                let share = f64::from(slot.threshold) / 2f64.powi(32);
-                held[slot.items[0] as usize] += share / weights.len() as f64;
-                held[slot.items[1] as usize] += (1.0 - share) / weights.len() as f64;
+            for &(threshold, items) in table.0.iter() {
+                let share = f64::from(threshold) / 2f64.powi(32);
+                held[items[0] as usize] += share / weights.len() as f64;
+                held[items[1] as usize] += (1.0 - share) / weights.len() as f64;
             }
             let total: f64 = weights.iter().sum();
             for (held, weight) in held.iter().zip(&weights) {

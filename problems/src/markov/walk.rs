@@ -1,12 +1,16 @@
-//! Sampling along a chain from flat tables: one random word and one alias slot per step.
+//! Sampling along a chain from flat tables: one random word and one cache line per step.
+//!
+//! Sampling is bound by memory, not arithmetic. So a slot holds all that a step needs, and each step picks and
+//! prefetches the next one's slot, which then arrives while other agents take their turns.
 
 use std::sync::Arc;
 
 use fedsa_common::{Fault, Sample, Stream};
 use fedsa_spec::Sampling;
+use prefetch_index::prefetch_index;
 
-use super::alias::{self, Builder, Slot};
-use super::{AliasTable, Chain};
+use super::alias::{Builder, throw};
+use super::{AliasTable, Chain, Outcome};
 use crate::refusal::ensure_fit;
 
 /// How an operator wants a chain's steps written in its samples.
@@ -19,91 +23,115 @@ pub struct Coding<'a> {
     pub end: u32,
 }
 
-/// A state, with where its slots are. A node without slots is the moment before a fresh start.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Node {
+/// Where a state's slots are.
+#[derive(Clone, Copy, Debug)]
+struct Span {
     first: u32,
     count: u32,
-    arrival: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Edge {
-    node: u32,
-    effect: u32,
+/// One column of a state's alias table, with both of its steps spelled out.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Slot {
+    samples: [Sample; 2],
+    /// The span that each step leads to. A count of 0 means that `first` is a state to look up, or [`FRESH_START`].
+    first: [u32; 2],
+    count: [u16; 2],
+    threshold: u32,
 }
 
-/// What many edges have in common, kept apart so that the slots stay small.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Effect {
-    reward: f64,
-    row: u32,
-}
+const FRESH_START: u32 = u32::MAX;
 
 /// A position on a chain. Clones share the tables.
 #[derive(Clone, Debug)]
 pub struct Walk {
-    at: Node,
-    /// All ones, or zero under independent sampling, where every step is a fresh start.
-    memory: u32,
-    slots: Arc<[Slot<Edge>]>,
-    nodes: Arc<[Node]>,
-    effects: Arc<[Effect]>,
-    start: AliasTable,
+    /// The next step's slot, or [`FRESH_START`] before the first, and its height in that slot.
+    slot: u32,
+    height: u32,
+    slots: Arc<[Slot]>,
+    spans: Arc<[Span]>,
+    start: AliasTable<Span>,
 }
 
 impl Walk {
     /// A walk that has not begun.
     pub fn new(chain: &Chain, coding: &Coding, sampling: Sampling) -> Self {
-        let (end, states) = (Node { first: 0, count: 0, arrival: coding.end }, chain.mdp.states.len());
-        let (mut nodes, mut effects) = (vec![end; states + 1], Vec::new());
-        let (mut slots, mut builder, mut law) =
-            (Vec::with_capacity(chain.mdp.outcome_count()), Builder::default(), Vec::new());
+        let mut total = 0;
+        let span = |state: u32| {
+            let count = if chain.reachable[state as usize] { chain.steps(state).count() as u32 } else { 0 };
+            total += count;
+            Span { first: total - count, count }
+        };
+        let spans: Arc<[Span]> = chain.mdp.all_states().map(span).collect();
+        let step = |(choice, outcome, probability): (usize, &Outcome, f64)| {
+            let (terminal, to) = (outcome.terminal, spans[outcome.next as usize]);
+            let next = if terminal { coding.end } else { coding.arrivals[outcome.next as usize] };
+            let sample =
+                Sample { row: coding.rows[choice], next, target: outcome.reward, terminal, ends_trace: terminal };
+            let (first, count) = match u16::try_from(to.count) {
+                _ if terminal || sampling == Sampling::Iid => (FRESH_START, 0),
+                Ok(count) => (to.first, count),
+                Err(_) => (outcome.next, 0),
+            };
+            (sample, first, count, probability)
+        };
+        let mut slots: Arc<[Slot]> = std::iter::repeat_n(Slot::default(), total as usize).collect();
+        let (mut unwritten, mut builder, mut steps) =
+            (Arc::make_mut(&mut slots).iter_mut(), Builder::default(), Vec::new());
         for state in chain.visited() {
-            law.clear();
-            for (choice, outcome, probability) in chain.steps(state) {
-                let effect = Effect { reward: outcome.reward, row: coding.rows[choice] };
-                if effects.last() != Some(&effect) {
-                    effects.push(effect);
-                }
-                let node = if outcome.terminal { states as u32 } else { outcome.next };
-                law.push((Edge { node, effect: effects.len() as u32 - 1 }, probability));
+            steps.clear();
+            chain.steps(state).for_each(|possible| steps.push(step(possible)));
+            let columns = builder.columns(steps.iter().map(|step| step.3));
+            for ((column, own), slot) in columns.iter().zip(&steps).zip(&mut unwritten) {
+                let (alias, threshold) = (&steps[column.alias as usize], column.threshold);
+                *slot = Slot { samples: [own.0, alias.0], first: [own.1, alias.1], count: [own.2, alias.2], threshold };
             }
-            let arrival = coding.arrivals[state as usize];
-            nodes[state as usize] = Node { first: slots.len() as u32, count: law.len() as u32, arrival };
-            builder.append(&law, &mut slots);
         }
-        let (start, memory) = match sampling {
-            Sampling::Markov => (AliasTable::new(&chain.start), u32::MAX),
+        let start = match sampling {
+            Sampling::Markov => chain.start.clone(),
             Sampling::Iid => {
                 let law = chain.stationary();
-                (AliasTable::new(&chain.visited().map(|state| (state, law[state as usize])).collect::<Vec<_>>()), 0)
+                chain.visited().map(|state| (state, law[state as usize])).collect()
             }
         };
-        Self { at: end, memory, slots: slots.into(), nodes: nodes.into(), effects: effects.into(), start }
+        let start: Vec<_> =
+            start.into_iter().map(|(state, probability)| (spans[state as usize], probability)).collect();
+        Self { slot: FRESH_START, height: 0, slots, spans, start: AliasTable::new(&start) }
     }
 
     /// Takes one step.
     #[inline(always)]
-    pub fn step(&mut self, stream: &mut Stream) -> Sample {
-        let from = if self.at.count == 0 { self.nodes[self.start.draw(stream) as usize] } else { self.at };
-        let edge = alias::draw(&self.slots, from.first, from.count, stream);
-        let (to, effect) = (self.nodes[edge.node as usize], self.effects[edge.effect as usize]);
-        (self.at.first, self.at.count) = (to.first, to.count & self.memory);
-        let terminal = to.count == 0;
-        Sample { row: effect.row, next: to.arrival, target: effect.reward, terminal, ends_trace: terminal }
+    pub fn step(&mut self, stream: &mut Stream) -> &Sample {
+        if self.slot == FRESH_START {
+            (self.slot, self.height) = self.aim(self.start.draw(stream), stream);
+        }
+        let slot = &self.slots[self.slot as usize];
+        let side = usize::from(self.height >= slot.threshold);
+        let span = match (slot.first[side], slot.count[side]) {
+            (first, count @ 1..) => Span { first, count: count.into() },
+            (FRESH_START, 0) => self.start.draw(stream),
+            (state, 0) => self.spans[state as usize],
+        };
+        (self.slot, self.height) = self.aim(span, stream);
+        &slot.samples[side]
+    }
+
+    #[inline(always)]
+    fn aim(&self, span: Span, stream: &mut Stream) -> (u32, u32) {
+        let (column, height) = throw(span.count, stream);
+        prefetch_index(&self.slots, (span.first + column) as usize);
+        (span.first + column, height)
     }
 
     /// Where it stands.
     pub fn position(&self) -> u64 {
-        if self.at.count == 0 { u64::MAX } else { self.at.first.into() }
+        u64::from(self.slot) << 32 | u64::from(self.height)
     }
 
     /// Returns to what [`Self::position`] gave.
     pub fn move_to(&mut self, position: u64) -> Result<(), Fault> {
-        let node = self.nodes.iter().find(|node| node.count > 0 && u64::from(node.first) == position);
-        ensure_fit(node.is_some() || position == u64::MAX)?;
-        (self.at.first, self.at.count) = node.map_or((0, 0), |node| (node.first, node.count));
-        Ok(())
+        (self.slot, self.height) = ((position >> 32) as u32, position as u32);
+        ensure_fit(self.slot == FRESH_START || (self.slot as usize) < self.slots.len())
     }
 }

@@ -4,22 +4,7 @@ use fedsa_common::simd::Kernel;
 use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
 
 use super::order::RowOrder;
-use super::{Loss, RegressionTask};
-
-/// The probability of the positive class.
-#[inline(always)]
-pub fn sigmoid(score: f64) -> f64 {
-    1.0 / (1.0 + libm::exp(-score))
-}
-
-/// Turns the classes' scores into their probabilities.
-#[inline(always)]
-pub fn softmax(scores: &mut [f64]) {
-    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = libm::exp(*score - top));
-    let inverse = 1.0 / scores.iter().sum::<f64>();
-    scores.iter_mut().for_each(|score| *score *= inverse);
-}
+use super::{Loss, RegressionTask, sigmoid, softmax};
 
 /// Least squares, or logistic regression on two classes.
 pub(crate) struct SingleOutput {
@@ -42,10 +27,20 @@ impl Operator for SingleOutput {
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
+        self.prediction = kernel.dot(kernel.row(self.task.rows.padded(), sample.row as usize), theta);
+    }
+
+    #[inline(always)]
+    fn link(&mut self) {
+        if self.task.loss == Loss::Logistic {
+            self.prediction = sigmoid(self.prediction);
+        }
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
         let row = kernel.row(self.task.rows.padded(), sample.row as usize);
-        let score = kernel.dot(row, theta);
-        self.prediction = if self.task.loss == Loss::Squared { score } else { sigmoid(score) };
         Descent::Row { error: sample.target - self.prediction, direction: row }
     }
 
@@ -93,12 +88,21 @@ impl Operator for Softmax {
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
         let row = kernel.row(self.task.rows.padded(), sample.row as usize);
         for (class, score) in self.errors.iter_mut().enumerate() {
             *score = kernel.dot(row, kernel.row(theta, class));
         }
+    }
+
+    #[inline(always)]
+    fn link(&mut self) {
         softmax(&mut self.errors);
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
+        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
         self.errors.iter_mut().for_each(|probability| *probability = -*probability);
         self.errors[sample.target as usize] += 1.0;
         Descent::Rows { errors: &self.errors, direction: row }
