@@ -25,7 +25,7 @@ pub const CONNECTION_WINDOW: u32 = 16 << 20;
 /// The most bytes of headers on a call.
 pub const LARGEST_HEADERS: u32 = 16 << 10;
 /// The largest summary, and what an agent's state may take beyond a trace.
-pub const LARGEST_DOCUMENT: usize = 256 << 20;
+pub const LARGEST_DOCUMENT: usize = 1 << 30;
 
 /// How long a connection and its handshakes may take.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -4,7 +4,7 @@ use super::flags::{CredentialsArgs, PatienceArgs, RunArgs, SpecArgs};
 use super::output;
 use super::signals::Signals;
 use crate::Access;
-use crate::network::{self, Address, Listening, NetworkOptions, Security};
+use crate::network::{self, Address, Listening, NetworkOptions, Port, Security};
 
 /// Coordinate agents on other machines, without opening their tables
 #[derive(clap::Args)]
@@ -37,9 +37,13 @@ impl Args {
         let signals = Signals::install()?;
         let invites = Security::Invites { credentials: self.credentials.credentials, advertise: self.advertise };
         let security = if self.insecure { Security::Insecure } else { invites };
-        let listening = Listening { address: self.listen, health: self.health, security };
+        let listening = Listening {
+            port: Port::bind(&self.listen)?,
+            health: self.health.as_deref().map(Port::bind).transpose()?,
+            security,
+        };
         let network = NetworkOptions { patience: self.patience.get(), ..NetworkOptions::default() };
-        let outcome = network::coordinate(&job, &self.run.options(&signals), &network, &listening)?;
+        let outcome = network::coordinate(&job, &self.run.options(&signals), &network, listening)?;
         output::finish(&outcome, self.spec.json, &signals)
     }
 }

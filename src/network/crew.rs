@@ -7,7 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use fedsa_common::Fault;
 use fedsa_proto::link::Patience;
-use fedsa_proto::{Address, Credential, printable};
+use fedsa_proto::printable;
+use fedsa_spec::AgentSpec;
 
 use super::hosted::{self, Charter};
 use super::{Launch, Ticket};
@@ -33,26 +34,19 @@ struct Hand {
 }
 
 impl Crew {
-    /// `credentials` are the agents', in name order.
     pub fn start(
         job: &Job,
         launch: &Launch,
-        address: &Address,
-        credentials: Vec<Credential>,
+        agents: &[(&AgentSpec, Ticket)],
         patience: Patience,
     ) -> Result<Self, Fault> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let wanted = launch.processes.map_or(cores.max(FEWEST_BY_DEFAULT), NonZeroUsize::get);
-        let (agents, processes) = (&job.spec.agents, wanted.min(job.spec.agents.len()).min(MOST_PROCESSES));
-        let mut tickets = agents.iter().zip(credentials).map(|(agent, credential)| Ticket {
-            name: agent.name.clone(),
-            address: address.clone(),
-            credential: Some(credential),
-        });
+        let processes = wanted.min(agents.len()).min(MOST_PROCESSES);
         let mut crew = Self { command: launch.command.clone(), hands: Vec::new(), saved_round: 0 };
         for number in 0..processes {
             let share = &agents[number * agents.len() / processes..(number + 1) * agents.len() / processes];
-            let charter = Charter::new(job, share, &mut tickets, patience.silence);
+            let charter = Charter::new(job, share, patience.silence);
             crew.hands.push(Hand { process: spawn(&crew.command)?, charter, replacements: 0 });
         }
         crew.hands.iter_mut().try_for_each(Hand::instruct)?;

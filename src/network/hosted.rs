@@ -33,14 +33,14 @@ struct Household {
 }
 
 impl Charter {
-    /// For `agents`, whose tickets come next in `tickets`.
-    pub fn new(job: &Job, agents: &[AgentSpec], tickets: &mut impl Iterator<Item = Ticket>, silence: Duration) -> Self {
-        let alike =
-            |a: &AgentSpec, b: &AgentSpec| (&a.file, &a.split_by, &a.settings) == (&b.file, &b.split_by, &b.settings);
-        let household = |agents: &[AgentSpec]| {
-            let parts = agents.iter().map(|agent| job.table_source(&agent.name).and_then(|source| source.part.clone()));
-            let input = job.table_source(&agents[0].name).map(|source| source.input.clone());
-            Household { input, members: parts.zip(&mut *tickets).map(|(part, ticket)| (ticket, part)).collect() }
+    pub fn new(job: &Job, agents: &[(&AgentSpec, Ticket)], silence: Duration) -> Self {
+        let alike = |(a, _): &(&AgentSpec, _), (b, _): &(&AgentSpec, _)| {
+            (&a.file, &a.split_by, &a.settings) == (&b.file, &b.split_by, &b.settings)
+        };
+        let household = |agents: &[(&AgentSpec, Ticket)]| {
+            let part = |ticket: &Ticket| job.table_source(&ticket.name)?.part.clone();
+            let input = job.table_source(&agents[0].1.name).map(|source| source.input.clone());
+            Household { input, members: agents.iter().map(|(_, ticket)| (ticket.clone(), part(ticket))).collect() }
         };
         Self { households: agents.chunk_by(alike).map(household).collect(), silence }
     }

@@ -4,14 +4,17 @@ mod coordination;
 mod crew;
 mod hosted;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, TryRecvError};
 use std::sync::{Arc, Mutex};
+use std::thread;
 
-use fedsa_common::Fault;
+use fedsa_common::{Fault, Site};
 use fedsa_coordinator::credentials::{Federation, Whereabouts};
-use fedsa_coordinator::server::{Entrance, Port, Server};
+use fedsa_coordinator::server::{Entrance, Server};
 use fedsa_coordinator::session::{OnFault, Settings};
 
 use crate::folder::RunFolder;
@@ -21,6 +24,7 @@ use coordination::Coordination;
 use crew::Crew;
 
 pub use fedsa_agent::client::{Parting, Ticket, briefs, join};
+pub use fedsa_coordinator::server::Port;
 pub use fedsa_coordinator::session::{AgentStatus, Phase, Status};
 pub use fedsa_proto::link::Patience;
 pub use fedsa_proto::{Address, Credential, Invite};
@@ -39,12 +43,12 @@ pub struct NetworkOptions {
 }
 
 /// Where a lone coordinator listens, and whom it lets in.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Listening {
-    /// `HOST:PORT`; port 0 takes any free one.
-    pub address: String,
+    /// For agents. It is bound already, so that its address is known before anything blocks.
+    pub port: Port,
     /// Where to serve plaintext health checks, if anywhere.
-    pub health: Option<String>,
+    pub health: Option<Port>,
     /// Whom it lets in.
     pub security: Security,
 }
@@ -81,6 +85,18 @@ fn settings(job: &Job, options: &RunOptions, network: &NetworkOptions, on_fault:
 ///
 /// A run that diverges, fails or is interrupted is still an [`Outcome`]. No agent process outlives the call.
 pub fn run(job: &Job, options: &RunOptions, network: &NetworkOptions, launch: &Launch) -> Result<Outcome, Fault> {
+    run_with_sites(job, options, network, launch, BTreeMap::new())
+}
+
+/// As [`run`], but the agents named in `sites` get no process: they take turns on a thread of this one. With any such,
+/// the exact answer is out of reach.
+pub fn run_with_sites(
+    job: &Job,
+    options: &RunOptions,
+    network: &NetworkOptions,
+    launch: &Launch,
+    mut sites: BTreeMap<String, Box<dyn Site>>,
+) -> Result<Outcome, Fault> {
     if let Some(outcome) = RunFolder::finished(job, options)? {
         return Ok(outcome);
     }
@@ -88,19 +104,41 @@ pub fn run(job: &Job, options: &RunOptions, network: &NetworkOptions, launch: &L
     let address = Address::try_from(port.address())?;
     tracing::debug!("listening on {address}");
     let (federation, credentials) = Federation::ephemeral(&job.agent_names())?;
+    let (mut guests, mut others) = (Vec::new(), Vec::new());
+    for (agent, credential) in job.spec.agents.iter().zip(credentials) {
+        let ticket = Ticket { name: agent.name.clone(), address: address.clone(), credential: Some(credential) };
+        match sites.remove(&agent.name) {
+            Some(site) => guests.push((ticket, site)),
+            None => others.push((agent, ticket)),
+        }
+    }
+    if let Some(name) = sites.keys().next() {
+        return Err(Fault::bad_input(format!("the spec has no agent {name:?}")));
+    }
     let entrance = Entrance { port, federation: Some(federation), health: None };
     let mut server = Server::start(settings(job, options, network, OnFault::Fail), entrance)?;
     // They start up while the exact answer is found.
-    let crew = Crew::start(job, launch, &address, credentials, network.patience)?;
-
+    let crew = Crew::start(job, launch, &others, network.patience)?;
     let mut monitor = Monitor::new(options);
-    let study = Study::new(job)?;
-    monitor.aim_at(study.root_within(&study.plan(&job.spec)?))?;
-    drop(study);
+    if guests.is_empty() {
+        let study = Study::new(job)?;
+        monitor.aim_at(study.root_within(&study.plan(&job.spec)?))?;
+    }
     let mut coordination = Coordination::new(job, options, network, monitor, Some(crew))?;
-    let ended = coordination.train(&mut server)?;
+    let ended = if guests.is_empty() {
+        coordination.train(&mut server)
+    } else {
+        // Their faults reach the coordinator as any agent's do. The channel closes when `train` returns.
+        let (training, over) = mpsc::channel::<()>();
+        let host = move || join(guests, network.patience, &mut || over.try_recv() == Err(TryRecvError::Disconnected));
+        thread::scope(|scope| {
+            let _training = training;
+            thread::Builder::new().name("agents".into()).spawn_scoped(scope, host).map_err(Fault::failed)?;
+            coordination.train(&mut server)
+        })
+    };
     drop(server);
-    coordination.conclude(ended)
+    coordination.conclude(ended?)
 }
 
 /// Coordinates a job for agents that are started elsewhere. It opens none of their tables.
@@ -110,15 +148,15 @@ pub fn coordinate(
     job: &Job,
     options: &RunOptions,
     network: &NetworkOptions,
-    listening: &Listening,
+    listening: Listening,
 ) -> Result<Outcome, Fault> {
     if let Some(outcome) = RunFolder::finished(job, options)? {
         return Ok(outcome);
     }
-    let (port, health) = (Port::bind(&listening.address)?, listening.health.as_deref().map(Port::bind).transpose()?);
+    let Listening { port, health, security } = listening;
     // This takes the folder's lock, so that a second coordinator stops before it touches the first one's invites.
     let mut coordination = Coordination::new(job, options, network, Monitor::new(options), None)?;
-    let federation = match &listening.security {
+    let federation = match &security {
         Security::Invites { credentials, advertise } => Some(admit(job, credentials, advertise.as_ref(), &port)?),
         Security::Insecure => {
             tracing::warn!("serving plaintext: anyone who can reach this port can read the job and join it");

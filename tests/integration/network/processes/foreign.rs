@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use fedsa::network::{self, Invite, Parting, Patience};
-use fedsa::{Sharing, TableSite};
+use fedsa::network::{self, Invite, Launch, NetworkOptions, Parting, Patience};
+use fedsa::{RunOptions, Sharing, TableSite};
 use fedsa_agent::participant::Participant;
 use fedsa_common::{Brief, Description, Evaluation, Fault, Prepared, Routine, Site, Verdict};
 use fedsa_proto::link::{HELLO, PROTOCOL};
@@ -22,7 +22,7 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
-use super::{Federation, Running, invite};
+use super::{Federation, Running, invite, jobs};
 
 async fn channel(address: &str) -> Channel {
     Endpoint::from_shared(format!("http://{address}")).unwrap().connect().await.unwrap()
@@ -131,4 +131,17 @@ fn a_library_agent_can_be_cancelled() {
     let ticket = Invite::read(&federation.sandbox.path(&invite(0))).unwrap().into();
     let parting = network::join(vec![(ticket, Box::new(site("site-0")))], Patience::default(), &mut || true);
     assert_eq!(parting, Ok(Parting::Interrupted));
+}
+
+#[test]
+fn the_library_runs_tables_in_memory_beside_a_site_of_its_own() {
+    let job = jobs::job(&format!("rounds = 20\n{}", jobs::REGRESSION));
+    let own = TableSite::new("site-1".into(), job.table_source("site-1").cloned(), Sharing::Everything);
+    let (options, network) = (RunOptions::default(), NetworkOptions::default());
+    let launch = Launch { command: vec![env!("CARGO_BIN_EXE_fedsa").into()], processes: None };
+    let sites = [("site-1".to_owned(), Box::new(own) as Box<dyn Site>)].into();
+    let outcome = network::run_with_sites(&job, &options, &network, &launch, sites).unwrap();
+    assert_eq!(outcome.result.digest, fedsa::simulate(&job, &options, None).unwrap().result.digest);
+    let status = network.status.lock().unwrap();
+    assert!(status.round == 20 && status.agents.iter().all(|agent| agent.latency.is_some()), "{status:?}");
 }

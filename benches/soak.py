@@ -1,0 +1,213 @@
+"""Soak benchmarks for a networked run: many agents, a huge θ, a million rounds, and what safety costs.
+
+    cargo build --release && python3 benches/soak.py [NAME ...]
+
+Each prints one JSON line, and the exit status is 1 if any missed its bound. Every run must also
+end with the bits of `fedsa simulate`. Needs Linux and only the standard library.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Report = dict[str, Any]
+
+SPEC = """
+rounds = {rounds}
+local_steps = {local_steps}
+method = "local-sa"
+step.alpha = 0.05
+
+[problem]
+kind = "td"
+discount = 0.9
+features = {{ random = {dim}, seed = 0 }}
+
+[[agents]]
+name = "site"
+count = {agents}
+garnet = {{ states = {states}, actions = 2, branching = 2, heterogeneity = 0.2 }}
+"""
+
+
+class Federation:
+    """A coordinator on loopback, and agent processes that share its agents evenly."""
+
+    def __init__(self, fedsa: Path, folder: Path, agents: int, flags: Sequence[str]) -> None:
+        self.fedsa, self.folder, self.agents, self.flags = fedsa, folder, agents, flags
+        self.started: list[subprocess.Popen[bytes]] = []
+        self.address = ""
+
+    def spawn(self, arguments: Sequence[str], name: str) -> subprocess.Popen[bytes]:
+        with (self.folder / f"{name}.out").open("w") as out, (self.folder / f"{name}.log").open("a") as log:
+            self.started.append(subprocess.Popen([self.fedsa, *arguments], cwd=self.folder, stdout=out, stderr=log))
+        return self.started[-1]
+
+    def log(self) -> str:
+        return (self.folder / "coordinator.log").read_text()
+
+    def start_coordinator(self, *flags: str) -> subprocess.Popen[bytes]:
+        usual = ["coordinator", ".", "--listen", "127.0.0.1:0", "--json"]
+        coordinator = self.spawn([*usual, *self.flags, *flags], "coordinator")
+        while not (found := re.search(r"listening on (\S+)\n", self.log())):
+            if coordinator.poll() is not None:
+                sys.exit(self.log())
+            time.sleep(0.01)
+        self.address = found[1]
+        return coordinator
+
+    def start_agents(self, process: int, processes: int) -> subprocess.Popen[bytes]:
+        names = [f"site-{agent}" for agent in range(process, self.agents, processes)]
+        if "--insecure" in self.flags:
+            who = ["--coordinator", self.address, *(f"--name={name}" for name in names)]
+        else:
+            who = [f"--invite=.fedsa/credentials/{name}.invite" for name in names]
+        return self.spawn(["agent", *who, *self.flags], "agents")
+
+    def finish(self, coordinator: subprocess.Popen[bytes]) -> Report:
+        _, status, usage = os.wait4(coordinator.pid, 0)
+        coordinator.returncode = os.waitstatus_to_exitcode(status)
+        if coordinator.returncode:
+            sys.exit(self.log())
+        result = json.loads((self.folder / "coordinator.out").read_text())
+        simulate = [str(self.fedsa), "simulate", ".", "--json", "--out", "simulated"]
+        simulated = json.loads(subprocess.run(simulate, cwd=self.folder, capture_output=True, check=True).stdout)
+        return {
+            "rounds_per_s": round(result["rounds"] / result["seconds"], 2),
+            "coordinator_peak_mib": round(usage.ru_maxrss / 1024, 1),
+            "same_bits": result["exact"] and result["digest"] == simulated["digest"],
+        }
+
+    def run(self, processes: int, *coordinator_flags: str) -> Report:
+        coordinator = self.start_coordinator(*coordinator_flags)
+        for process in range(processes):
+            self.start_agents(process, processes)
+        return self.finish(coordinator)
+
+
+@contextmanager
+def federation(
+    fedsa: Path, *flags: str, agents: int = 4, dim: int = 16, states: int = 64, local_steps: int = 10, rounds: int
+) -> Iterator[Federation]:
+    with tempfile.TemporaryDirectory() as folder:
+        spec = SPEC.format(agents=agents, dim=dim, states=states, local_steps=local_steps, rounds=rounds)
+        (Path(folder) / "spec.toml").write_text(spec)
+        made = Federation(fedsa, Path(folder), agents, flags)
+        try:
+            yield made
+        finally:
+            for process in made.started:
+                process.kill()
+                process.wait()
+
+
+def many_agents(fedsa: Path) -> Report:
+    """1,000 agents at d = 16, sharing 8 connections and with one each: the coordinator stays under 100 MiB."""
+    runs = {}
+    for processes in (8, 1000):
+        with federation(fedsa, agents=1000, rounds=300) as made:
+            runs[f"{processes}_processes"] = made.run(processes)
+    return runs | {"holds": all(run["same_bits"] and run["coordinator_peak_mib"] < 100 for run in runs.values())}
+
+
+def huge_theta(fedsa: Path) -> Report:
+    """4 agents at d = 10,000,000."""
+    with federation(fedsa, dim=10_000_000, states=2, local_steps=1, rounds=20) as made:
+        run = made.run(4)
+    return run | {"holds": run["same_bits"]}
+
+
+def footprint(pid: int) -> tuple[float, int] | None:
+    """A process's resident MiB and open descriptors, unless it has ended."""
+    resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return (int(resident[1]) / 1024, len(os.listdir(f"/proc/{pid}/fd"))) if resident else None
+
+
+def million_rounds(fedsa: Path) -> Report:
+    """1,000,000 rounds while agents are killed and frozen in turn: memory and descriptors stay flat."""
+    with federation(fedsa, "--link-timeout", "500ms", rounds=1_000_000) as made:
+        coordinator = made.start_coordinator()
+        agents = [made.start_agents(process, 4) for process in range(4)]
+        samples: dict[str, list[tuple[float, int]]] = {"coordinator": [], "agent": []}
+        for turn in itertools.count():
+            time.sleep(2)
+            # The first agent is never killed, so that it too can show a leak.
+            now = footprint(coordinator.pid), footprint(agents[0].pid)
+            if now[0] is None or now[1] is None:
+                break
+            samples["coordinator"].append(now[0])
+            samples["agent"].append(now[1])
+            if turn % 2:
+                agents[0].send_signal(signal.SIGSTOP)
+                time.sleep(0.8)
+                agents[0].send_signal(signal.SIGCONT)
+            else:
+                victim = 1 + turn // 2 % 3
+                agents[victim].kill()
+                agents[victim] = made.start_agents(victim, 4)
+        run = made.finish(coordinator) | {"reconnects": made.log().count("is back")}
+    holds = run["same_bits"] and run["reconnects"] >= 10
+    for who, taken in samples.items():
+        # The second quarter, once allocators have warmed up, against the last.
+        quarter = len(taken) // 4
+        parts = taken[quarter : 2 * quarter], taken[-quarter:]
+        mib = run[f"{who}_mib"] = [round(statistics.median(size for size, _ in part), 1) for part in parts]
+        descriptors = run[f"{who}_descriptors"] = [min(count for _, count in part) for part in parts]
+        holds &= mib[1] < mib[0] + 2 and descriptors[1] <= descriptors[0]
+    return run | {"holds": holds}
+
+
+def cost_of_safety(fedsa: Path) -> Report:
+    """TLS and checkpoints together cost under 15% with 4 agents at d = 16 and H = 10; 9 alternating pairs."""
+    pairs = []
+    for _ in range(9):
+        with federation(fedsa, rounds=40_000) as made:
+            safe = made.run(4)
+        with federation(fedsa, "--insecure", rounds=40_000) as made:
+            pairs.append((safe, made.run(4, "--checkpoint-every", "1h")))
+    cost = statistics.median(1 - safe["rounds_per_s"] / bare["rounds_per_s"] for safe, bare in pairs)
+    return {
+        "rounds_per_s": statistics.median(safe["rounds_per_s"] for safe, _ in pairs),
+        "bare_rounds_per_s": statistics.median(bare["rounds_per_s"] for _, bare in pairs),
+        "cost": round(cost, 3),
+        "holds": cost < 0.15 and all(run["same_bits"] for pair in pairs for run in pair),
+    }
+
+
+SOAKS: dict[str, Callable[[Path], Report]] = {
+    soak.__name__.replace("_", "-"): soak for soak in (many_agents, huge_theta, million_rounds, cost_of_safety)
+}
+
+
+def main() -> None:
+    listing = "\n".join(f"{name}: {soak.__doc__}" for name, soak in SOAKS.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the soaks to run; by default, all")
+    parser.add_argument("--fedsa", type=Path, default=Path(__file__).parents[1] / "target/release/fedsa")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(SOAKS):
+        parser.error(f"there is no soak named {unknown.pop()}")
+    all_hold = True
+    for name in args.names or SOAKS:
+        report = SOAKS[name](args.fedsa.resolve())
+        print(json.dumps({"soak": name} | report), flush=True)
+        all_hold &= report["holds"]
+    sys.exit(0 if all_hold else 1)
+
+
+if __name__ == "__main__":
+    main()
