@@ -23,6 +23,7 @@ pub mod commands;
 mod folder;
 mod iterates;
 mod job;
+mod live;
 mod model;
 mod monitor;
 pub mod network;
@@ -37,6 +38,7 @@ mod verdicts;
 
 pub use fedsa_common::{Fault, FaultKind};
 pub use job::{Access, Job};
+pub use live::Showing;
 pub use model::Model;
 pub use network::run;
 pub use options::{Destination, RunOptions};

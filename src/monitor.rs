@@ -1,23 +1,26 @@
-//! Watches training: the history, the progress bar and the saved iterates. It never affects θ̄.
+//! Watches training: the history, the progress bar, the live page and the saved iterates. It never affects θ̄.
 
 use std::num::NonZeroU64;
 
 use fedsa_analysis::{NoRoot, Root};
 use fedsa_common::Fault;
+use fedsa_coordinator::session::Status;
 use fedsa_coordinator::training::Training;
-use fedsa_problems::Layout;
+use fedsa_problems::Agreement;
 use fedsa_report::{HistoryPoint, format};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::RunOptions;
 use crate::folder::RunFolder;
 use crate::iterates::Iterates;
+use crate::live::LivePage;
+use crate::{Job, RunOptions};
 
 pub(crate) struct Monitor {
     pub root: Option<Root>,
     /// Why there is no root, if one was looked for.
     pub no_root: Option<NoRoot>,
     pub history: Vec<HistoryPoint>,
+    pub page: Option<LivePage>,
     next_point: u64,
     save_iterates: Option<NonZeroU64>,
     iterates: Option<Iterates>,
@@ -34,17 +37,19 @@ pub(crate) fn next_recorded(round: u64, dim: usize) -> u64 {
 }
 
 impl Monitor {
-    pub fn new(options: &RunOptions) -> Self {
-        Self {
+    /// Starts the live page, if one was asked for.
+    pub fn new(job: &Job, options: &RunOptions) -> Result<Self, Fault> {
+        Ok(Self {
             root: None,
             no_root: None,
             history: Vec::new(),
+            page: options.http.as_ref().map(|showing| LivePage::start(job, showing)).transpose()?,
             next_point: 0,
             save_iterates: options.save_iterates,
             iterates: None,
             wants_bar: options.progress,
             bar: ProgressBar::hidden(),
-        }
+        })
     }
 
     /// Measures errors against this root. Fails if the problem is known to have none.
@@ -57,9 +62,10 @@ impl Monitor {
         Ok(())
     }
 
-    /// Says where iterates go, if they were asked for. Call it before [`Self::begin`].
-    pub fn write_iterates(&mut self, folder: Option<&RunFolder>, layout: &Layout) {
-        let wanted = folder.zip(self.save_iterates);
+    /// Says what θ means, and where iterates go if they were asked for. Call it before [`Self::begin`].
+    pub fn agreed(&mut self, folder: Option<&RunFolder>, agreement: &Agreement) {
+        self.page.iter_mut().for_each(|page| page.agreed(agreement));
+        let (wanted, layout) = (folder.zip(self.save_iterates), &agreement.layout);
         self.iterates =
             wanted.map(|(folder, every)| Iterates::new(folder.path().join("iterates.csv"), every, layout.clone()));
     }
@@ -107,12 +113,13 @@ impl Monitor {
         self.history.push(point);
     }
 
-    /// Moves the progress bar.
-    pub fn show(&self, round: u64) {
+    /// Moves the progress bar, and answers whoever waits for the live page.
+    pub fn show(&self, training: Option<&Training>, status: &Status) {
+        self.page.iter().for_each(|page| page.attend(self, training, status));
         if let Some(last) = self.history.last().filter(|_| !self.bar.is_hidden()) {
             let (name, value) = last.relative_error.map_or(("update", last.update_size), |error| ("error", error));
             self.bar.set_message(format!("{name} {}", format::significant(value, 3)));
-            self.bar.set_position(round);
+            self.bar.set_position(status.round);
         }
     }
 

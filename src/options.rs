@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use fedsa_coordinator::checkpoint::CheckpointTimer;
 
+use crate::Showing;
+
 /// Where a run's folder is.
 #[derive(Clone, Debug, Default)]
 pub enum Destination {
@@ -29,6 +31,8 @@ pub struct RunOptions {
     pub checkpoint_every: Duration,
     /// Show a progress bar if stderr is a terminal.
     pub progress: bool,
+    /// Serve the live page and metrics.
+    pub http: Option<Showing>,
     /// Set this from any thread to make the run save and stop.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -40,6 +44,7 @@ impl Default for RunOptions {
             save_iterates: None,
             checkpoint_every: CheckpointTimer::SHORTEST,
             progress: false,
+            http: None,
             interrupt: Arc::default(),
         }
     }

@@ -80,6 +80,7 @@ impl End<'_> {
         let outcome =
             Outcome { result, history: monitor.history, summary, report, model, folder: path, reprinted: false };
         folder.map_or(Ok(()), |folder| folder.write_outcome(&outcome))?;
+        monitor.page.into_iter().for_each(|page| page.close(&outcome));
         Ok(outcome)
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use fedsa_agent::cohorts;
 use fedsa_common::{Cohort, Fault, FaultKind, Method, Order, Plan, Upload};
 use fedsa_coordinator::checkpoint::{Checkpoint, CheckpointStore, CheckpointTimer, SavedAgent};
-use fedsa_coordinator::session::Ending;
+use fedsa_coordinator::session::{Ending, Phase, Status};
 use fedsa_coordinator::training::Training;
 use fedsa_problems::Task;
 
@@ -107,12 +107,12 @@ pub fn simulate(job: &Job, options: &RunOptions, threads: Option<NonZeroUsize>) 
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(1024)).build().map_err(Fault::failed)?;
     pool.install(|| {
+        let mut monitor = Monitor::new(job, options)?;
         let study = Study::new(job)?;
         let plan = Arc::new(study.plan(&job.spec)?);
-        let mut monitor = Monitor::new(options);
         monitor.aim_at(study.root_within(&plan))?;
         let Opening { folder, store, checkpoint } = RunFolder::open(job, options)?;
-        monitor.write_iterates(folder.as_ref(), &study.agreement.layout);
+        monitor.agreed(folder.as_ref(), &study.agreement);
 
         let simulation = Simulation::new(plan, &study.tasks, threads);
         let mut run = Run { job, options, simulation, monitor, store, seconds: 0.0, exact: true };
@@ -165,12 +165,18 @@ impl Run<'_> {
             }
             let now = start.elapsed();
             batch = if now - began < ATTENTION { 2 * batch } else { batch.div_ceil(2) };
-            self.monitor.show(self.simulation.training.round());
+            self.show();
             if timer.is_due(now) {
                 self.save()?;
                 timer.record(start.elapsed(), start.elapsed() - now);
             }
         }
+    }
+
+    fn show(&self) {
+        let (training, seconds, exact) = (&self.simulation.training, self.seconds, self.exact);
+        let status = Status { phase: Phase::Training, round: training.round(), seconds, exact, ..Status::default() };
+        self.monitor.show(Some(training), &status);
     }
 
     fn save(&mut self) -> Result<(), Fault> {

@@ -14,5 +14,5 @@ pub mod text;
 mod view;
 
 pub use result::{AgentResult, RESULT_FORMAT, RunResult, Status};
-pub use run::{metrics, run_page, summary};
+pub use run::{REFRESH_SECONDS, metrics, run_page, summary};
 pub use view::{AnswerTable, Cell, HistoryPoint, Live, LiveAgent, RunView};

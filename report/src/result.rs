@@ -176,7 +176,7 @@ pub struct AgentResult {
     pub weight: f64,
     /// Rounds whose average included its update.
     pub rounds_counted: u64,
-    /// How far its update lies from the mean update, relative.
+    /// ‖Fᵢ(θ) − F(θ)‖ at the answer: how far its mean operator lies from the pooled one. Known only at the end.
     pub drift: Option<f64>,
     /// How long it takes to answer a round.
     pub latency_seconds: Option<f64>,

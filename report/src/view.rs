@@ -87,7 +87,7 @@ pub struct Live {
     pub budget: Option<u64>,
     /// The present pace.
     pub rounds_per_second: f64,
-    /// One entry per agent.
+    /// One entry per agent, or none if they have no connections, as in a simulation.
     pub agents: Vec<LiveAgent>,
 }
 

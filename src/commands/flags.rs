@@ -9,7 +9,7 @@ use fedsa_spec::Draft;
 
 use super::signals::Signals;
 use crate::network::{DEFAULT_CREDENTIALS, Patience};
-use crate::{Access, Destination, Job, RunOptions};
+use crate::{Access, Destination, Job, RunOptions, Showing};
 
 #[derive(clap::Args)]
 pub struct SpecArgs {
@@ -61,6 +61,12 @@ pub struct RunArgs {
     /// The shortest time between two checkpoints
     #[arg(long, value_name = "TIME", env = "FEDSA_CHECKPOINT_EVERY", default_value = "1s")]
     checkpoint_every: humantime::Duration,
+    /// Serve the report live, and Prometheus /metrics, to anyone who can reach this address, such as 127.0.0.1:7680
+    #[arg(long, value_name = "ADDR", env = "FEDSA_HTTP")]
+    http: Option<String>,
+    /// Let --http answer under this host name too, as behind a proxy
+    #[arg(long, value_name = "NAME", env = "FEDSA_HTTP_NAME", value_delimiter = ',')]
+    http_name: Vec<String>,
 }
 
 impl RunArgs {
@@ -70,6 +76,7 @@ impl RunArgs {
             save_iterates: self.save_iterates,
             checkpoint_every: self.checkpoint_every.into(),
             progress: true,
+            http: self.http.clone().map(|address| Showing { address, names: self.http_name.clone() }),
             interrupt: signals.interrupt.clone(),
         }
     }

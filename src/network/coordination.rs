@@ -103,7 +103,7 @@ impl Planner for Coordination<'_> {
     fn plan(&mut self, summaries: &[Bytes]) -> Result<(Plan, Bytes), Fault> {
         let planned = self.planner.plan(summaries)?;
         if let Some(agreement) = self.planner.agreement() {
-            self.monitor.write_iterates(self.opening.folder.as_ref(), &agreement.layout);
+            self.monitor.agreed(self.opening.folder.as_ref(), agreement);
         }
         if self.crew.is_none() {
             tracing::info!("every agent has joined");
@@ -129,7 +129,7 @@ impl Host for Coordination<'_> {
 impl Overseer for Coordination<'_> {
     fn watch(&mut self, session: &Session) -> Result<(), Fault> {
         let status = session.status();
-        self.monitor.show(status.round);
+        self.monitor.show(session.training(), &status);
         self.say_whom_it_awaits(&status, session.agents());
         self.crew.iter_mut().try_for_each(|crew| crew.tend(status.saved_round))?;
         self.publish(status);

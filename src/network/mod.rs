@@ -119,7 +119,7 @@ pub fn run_with_sites(
     let mut server = Server::start(settings(job, options, network, OnFault::Fail), entrance)?;
     // They start up while the exact answer is found.
     let crew = Crew::start(job, launch, &others, network.patience)?;
-    let mut monitor = Monitor::new(options);
+    let mut monitor = Monitor::new(job, options)?;
     if guests.is_empty() {
         let study = Study::new(job)?;
         monitor.aim_at(study.root_within(&study.plan(&job.spec)?))?;
@@ -155,7 +155,7 @@ pub fn coordinate(
     }
     let Listening { port, health, security } = listening;
     // This takes the folder's lock, so that a second coordinator stops before it touches the first one's invites.
-    let mut coordination = Coordination::new(job, options, network, Monitor::new(options), None)?;
+    let mut coordination = Coordination::new(job, options, network, Monitor::new(job, options)?, None)?;
     let federation = match &security {
         Security::Invites { credentials, advertise } => Some(admit(job, credentials, advertise.as_ref(), &port)?),
         Security::Insecure => {

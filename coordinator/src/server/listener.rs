@@ -71,8 +71,8 @@ impl Port {
         self.address
     }
 
-    /// Must be called within the runtime.
-    pub(super) fn register(self) -> Result<TcpListener, Fault> {
+    /// Hands it to the runtime, within which this must be called.
+    pub fn register(self) -> Result<TcpListener, Fault> {
         TcpListener::from_std(self.listener).map_err(Fault::failed)
     }
 }

@@ -41,7 +41,7 @@ pub fn metrics(view: &RunView) -> String {
     };
     per_agent("agent_weight", "The agent's share of the average.", |agent| Some(agent.weight));
     per_agent("agent_rounds_counted", "Rounds that included the agent.", |agent| Some(agent.rounds_counted as f64));
-    per_agent("agent_drift", "Relative distance of the agent's update from the mean.", |agent| agent.drift);
+    per_agent("agent_drift", "Distance of the agent's mean operator from the pooled one.", |agent| agent.drift);
     per_agent("agent_latency_seconds", "Time that the agent takes to answer a round.", |agent| agent.latency_seconds);
     let scores = result.agents.iter().flat_map(|agent| {
         agent.scores.iter().map(|(name, &score)| ([("agent", agent.name.as_str()), ("score", name.as_str())], score))
@@ -52,6 +52,8 @@ pub fn metrics(view: &RunView) -> String {
         out.family("run_phase", "What the coordinator is doing.", [([("phase", live.phase.as_str())], 1.0)]);
         out.single("rounds_budget", "Rounds to do.", live.budget.map(|budget| budget as f64));
         out.single("rounds_per_second", "The present pace.", live.rounds_per_second);
+    }
+    if let Some(live) = view.live.filter(|live| !live.agents.is_empty()) {
         out.single("agents_expected", "Agents in the job.", live.agents.len() as f64);
         let connected = live.agents.iter().filter(|agent| agent.connected).count();
         out.single("agents_connected", "Agents whose stream is open.", connected as f64);

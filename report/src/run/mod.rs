@@ -9,7 +9,7 @@ mod tables;
 mod tests;
 
 pub use metrics::metrics;
-pub use page::run_page;
+pub use page::{REFRESH_SECONDS, run_page};
 pub use summary::summary;
 
 use crate::format::counted;

@@ -10,7 +10,8 @@ use crate::page::{self, Headline, Tone};
 use crate::text::clip;
 use crate::{AnswerTable, Live, LiveAgent, RunResult, RunView, Status};
 
-const REFRESH_SECONDS: u32 = 2;
+/// How often a live page reloads itself.
+pub const REFRESH_SECONDS: u32 = 2;
 /// The most agents that are named as missing from a live round.
 const AGENTS_NAMED: usize = 12;
 
@@ -69,7 +70,10 @@ fn headlines(view: &RunView) -> Vec<Headline> {
 /// How far a live run has come, and whom it is waiting for.
 fn progress(live: &Live, result: &RunResult) -> Markup {
     let connected = live.agents.iter().filter(|agent| agent.connected).count() as u64;
-    let mut facts = vec![format!("{} of {} connected", count(connected), counted(live.agents.len() as u64, "agent"))];
+    let mut facts = Vec::new();
+    if !live.agents.is_empty() {
+        facts.push(format!("{} of {} connected", count(connected), counted(live.agents.len() as u64, "agent")));
+    }
     if let Some(budget) = live.budget {
         facts.push(format!("round {} of {}", count(result.rounds), count(budget)));
         if live.rounds_per_second > 0.0 && budget > result.rounds {
@@ -124,7 +128,7 @@ fn agents(view: &RunView) -> Markup {
         }
         (table(&agents))
         @if view.result.agents.iter().any(|agent| agent.drift.is_some()) {
-            (page::remark("Drift is how far an agent's update lies from the mean update, in relative terms."))
+            (page::remark("Drift is how hard an agent's own problem pulls away from the pooled one at the answer: ‖Fᵢ(θ) − F(θ)‖, where F is the mean operator."))
         }
     };
     html! { @if !agents.rows.is_empty() { (page::section(&agents.title, content)) } }

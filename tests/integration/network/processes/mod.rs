@@ -3,6 +3,7 @@
 
 mod crashes;
 mod foreign;
+mod live;
 mod local;
 mod refusals;
 mod relay;
