@@ -15,6 +15,7 @@ mod local;
 pub mod markov;
 mod refusal;
 pub mod regression;
+pub mod sparse;
 mod task;
 
 pub use agreement::Agreement;

@@ -69,7 +69,7 @@ impl LinearTask {
     pub(crate) fn new(problem: LinearProblem, scale: &[f64]) -> Result<Self, Fault> {
         ensure_fit(scale.len() == problem.b.width())?;
         let states: Vec<u32> = problem.chain.mdp.all_states().collect();
-        let walk = Walk::new(&problem.chain, &Coding { rows: &states, arrivals: &states, end: 0 }, problem.sampling);
+        let walk = Walk::new(&problem.chain, &Coding { rows: &states, arrivals: &states, end: 0 }, problem.sampling)?;
         let squares = problem.a.iter().map(|a| a.padded().iter().map(|a| a * a).sum::<f64>());
         let largest_sample = squares.fold(0.0, f64::max) / (scale.iter().sum::<f64>() / scale.len() as f64);
         let sizes = problem.a.iter().map(|a| size(a.iter(), scale)).collect();

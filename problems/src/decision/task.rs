@@ -136,7 +136,7 @@ fn modelled(chain: Chain, sampling: Sampling, vocabulary: &Vocabulary, index: &E
     let offers = mdp.all_states().map(|state| rows[mdp.choices(state)].iter().copied());
     let menu = vocabulary.control.then(|| Menu::new(offers, zero_row));
     let (arrivals, end) = (translation.arrivals(vocabulary.control), menu.as_ref().map_or(zero_row, Menu::end));
-    let walk = Walk::new(&chain, &Coding { rows: &rows, arrivals: &arrivals, end }, sampling);
+    let walk = Walk::new(&chain, &Coding { rows: &rows, arrivals: &arrivals, end }, sampling)?;
     Ok((Experience::Model(Box::new(ModelledExperience { chain, sampling, rows, arrivals, end, walk })), menu))
 }
 

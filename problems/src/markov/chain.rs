@@ -1,5 +1,7 @@
 //! An MDP under a policy, restarting after each episode.
 
+use std::sync::OnceLock;
+
 use fedsa_common::Fault;
 use fedsa_spec::{AgentSettings, Start, normalise};
 use fedsa_tables::{PolicyTable, StartTable, canonical_label};
@@ -20,6 +22,7 @@ pub struct Chain {
     pub live_start: f64,
     /// Whether the chain ever acts in each state.
     pub reachable: Vec<bool>,
+    pub(super) law: OnceLock<Vec<f64>>,
 }
 
 impl Chain {
@@ -64,7 +67,8 @@ impl Chain {
         }
         let live = mass(&start);
         start.iter_mut().for_each(|(_, probability)| *probability /= live);
-        let mut chain = Self { mdp, policy, start, live_start: live / given, reachable: Vec::new() };
+        let mut chain =
+            Self { mdp, policy, start, live_start: live / given, reachable: Vec::new(), law: OnceLock::new() };
         chain.reachable = chain.reached_from(chain.restart());
         chain.reachable.pop();
         Ok(chain)

@@ -12,6 +12,7 @@ use prefetch_index::prefetch_index;
 use super::alias::{Builder, throw};
 use super::{AliasTable, Chain, Outcome};
 use crate::refusal::ensure_fit;
+use crate::sparse::Budget;
 
 /// How an operator wants a chain's steps written in its samples.
 pub struct Coding<'a> {
@@ -56,7 +57,7 @@ pub struct Walk {
 
 impl Walk {
     /// A walk that has not begun.
-    pub fn new(chain: &Chain, coding: &Coding, sampling: Sampling) -> Self {
+    pub fn new(chain: &Chain, coding: &Coding, sampling: Sampling) -> Result<Self, Fault> {
         let mut total = 0;
         let span = |state: u32| {
             let count = if chain.reachable[state as usize] { chain.steps(state).count() as u32 } else { 0 };
@@ -91,13 +92,18 @@ impl Walk {
         let start = match sampling {
             Sampling::Markov => chain.start.clone(),
             Sampling::Iid => {
-                let law = chain.stationary();
+                let law = chain.stationary(&Budget::new(None)).map_err(|_| {
+                    let origin = &chain.mdp.origin;
+                    Fault::bad_input(format!(
+                        "{origin}: the chain mixes too slowly to find its stationary law; use sampling = \"markov\""
+                    ))
+                })?;
                 chain.visited().map(|state| (state, law[state as usize])).collect()
             }
         };
         let start: Vec<_> =
             start.into_iter().map(|(state, probability)| (spans[state as usize], probability)).collect();
-        Self { slot: FRESH_START, height: 0, slots, spans, start: AliasTable::new(&start) }
+        Ok(Self { slot: FRESH_START, height: 0, slots, spans, start: AliasTable::new(&start) })
     }
 
     /// Takes one step.
