@@ -32,8 +32,13 @@ pub(super) struct Factors {
 /// An order with little fill, each state's place in it, and the multiply-adds of eliminating in it.
 fn minimum_degree(flows: &Sparse) -> (Vec<usize>, Vec<usize>, f64) {
     let (mut first, mut columns) = (vec![0], Vec::with_capacity(flows.entries() + flows.rows()));
+    let mut row = Vec::new();
     for state in 0..flows.rows() {
-        columns.extend(flows.row(state).map(|(next, _)| next as usize).chain([state]));
+        // The library's own checks expect a full diagonal and no repeats.
+        row.extend(flows.row(state).map(|(next, _)| next as usize).chain([state]));
+        row.sort_unstable();
+        row.dedup();
+        columns.append(&mut row);
         first.push(columns.len());
     }
     let ordered = amd::order(flows.rows(), &first, &columns, &amd::Control::default());
