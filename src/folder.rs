@@ -72,6 +72,18 @@ impl RunFolder {
         }
     }
 
+    /// Refuses the folder of an earlier run whose user code may have been other than this one's.
+    pub fn refuse_unknown_code(job: &Job, options: &RunOptions) -> Result<(), Fault> {
+        match Self::locate(job, options)?.filter(|folder| job.has_unknown_code() && folder.0.join(CLAIM).exists()) {
+            Some(Self(path)) => Err(Fault::bad_input(format!(
+                "{} holds an earlier run, and nothing tells whether your code was the same; choose another folder, \
+                 and give a code version to a run that is to be resumed",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The outcome of a job that has already run to its end.
     pub fn finished(job: &Job, options: &RunOptions) -> Result<Option<Outcome>, Fault> {
         let Some(Self(path)) = Self::locate(job, options)? else { return Ok(None) };
@@ -86,10 +98,7 @@ impl RunFolder {
                 "this job ended in {shown} without saving iterates; choose another --out"
             )));
         }
-        let text = |name: &str| fs::read_to_string(path.join(name)).unwrap_or_default();
-        let history = csv::Reader::from_reader(text(HISTORY).as_bytes()).deserialize().flatten().collect();
-        let (summary, report) = (text(SUMMARY), text(REPORT));
-        Ok(Some(Outcome { result, history, summary, report, model: None, folder: Some(path), reprinted: true }))
+        Ok(Some(Outcome::reprint(path, result)))
     }
 
     /// Locks and claims the job's folder, and finds where the job stands.
@@ -137,6 +146,20 @@ impl RunFolder {
 
     pub fn write(&self, name: &str, content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<(), Fault> {
         write_whole(&self.0.join(name), content)
+    }
+}
+
+impl Outcome {
+    /// What a run that has an answer left in its folder.
+    pub fn load(folder: &Path) -> Result<Self, Fault> {
+        Ok(Self::reprint(folder.to_owned(), read_answer(folder)?))
+    }
+
+    fn reprint(path: PathBuf, result: RunResult) -> Self {
+        let text = |name: &str| fs::read_to_string(path.join(name)).unwrap_or_default();
+        let history = csv::Reader::from_reader(text(HISTORY).as_bytes()).deserialize().flatten().collect();
+        let (summary, report) = (text(SUMMARY), text(REPORT));
+        Self { result, history, summary, report, model: None, folder: Some(path), reprinted: true }
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::{Mutex, PoisonError};
 
 use fedsa_common::{Digest, Fault};
 use fedsa_problems::{Layout, OwnTable, SharedFiles, table_fault};
-use fedsa_spec::{AgentSpec, Initial, Spec, check_agent_name, limits};
+use fedsa_spec::{AgentSpec, Initial, Source, Spec, check_agent_name, limits};
 use fedsa_tables::Input;
 use rayon::prelude::*;
 
+use crate::outcome::digest;
 use crate::site::Siblings;
 use crate::{TableSource, folder};
 
@@ -44,6 +45,8 @@ pub struct Job {
     own: BTreeMap<String, Own>,
     /// An earlier run's answer by coordinate name, if the job starts from one.
     earlier: BTreeMap<String, f64>,
+    /// Whether `id` covers the user's code.
+    has_code_version: bool,
 }
 
 impl Job {
@@ -70,7 +73,7 @@ impl Job {
 
         let (settings, earlier) = (spec.to_toml(), earlier_answer(&spec)?);
         let identity = postcard::to_stdvec(&(&settings, &digests, &earlier)).map_err(Fault::failed)?;
-        let id = blake3::hash(&identity).to_hex()[..12].to_owned();
+        let id = short_hash(blake3::Hasher::new().update(&identity));
 
         let mut own = BTreeMap::new();
         for entry in std::mem::take(&mut spec.agents) {
@@ -84,7 +87,30 @@ impl Job {
         spec.agents.sort_by(|a, b| a.name.cmp(&b.name));
         check_roster(&spec)?;
         let files = SharedFiles::new(shared.clone());
-        Ok(Self { spec, settings, id, command: String::new(), shared, files, own, earlier })
+        Ok(Self { spec, settings, id, command: String::new(), shared, files, own, earlier, has_code_version: false })
+    }
+
+    /// Names the user's code and its data, which the hash cannot see, so that the job can be resumed and reprinted.
+    pub fn set_code_version(&mut self, version: &str) {
+        self.id = short_hash(blake3::Hasher::new().update(self.id.as_bytes()).update(version.as_bytes()));
+        self.has_code_version = true;
+    }
+
+    /// Whether some agent runs the user's code, of which the hash knows nothing.
+    pub(crate) fn has_unknown_code(&self) -> bool {
+        let runs_code = |agent: &AgentSpec| matches!(agent.settings.source, Source::Env | Source::Custom);
+        !self.has_code_version && self.spec.agents.iter().any(runs_code)
+    }
+
+    /// Starts θ at `values`, as `initial` does, without writing what may be millions of numbers into the settings.
+    pub fn start_at(&mut self, values: Vec<f64>) -> Result<(), Fault> {
+        if !values.iter().all(|value| value.is_finite()) {
+            return Err(Fault::bad_input("`initial` holds a number that is not finite; give ordinary numbers"));
+        }
+        self.id = short_hash(blake3::Hasher::new().update(self.id.as_bytes()).update(digest(&values).as_bytes()));
+        self.settings.insert_str(0, &format!("# `initial` was given in memory, with digest {}.\n", digest(&values)));
+        self.spec.initial = Initial::Values(values);
+        Ok(())
     }
 
     /// The agents' names, in order.
@@ -140,6 +166,10 @@ impl Job {
             }
         }
     }
+}
+
+fn short_hash(hasher: &blake3::Hasher) -> String {
+    hasher.finalize().to_hex()[..12].to_owned()
 }
 
 /// Maps on all cores, and gives the first item's error rather than the soonest.

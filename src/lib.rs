@@ -34,9 +34,12 @@ mod predict;
 mod simulate;
 mod site;
 mod study;
+mod user_sites;
 mod verdicts;
 
 pub use fedsa_common::{Fault, FaultKind};
+pub use fedsa_problems::custom::{Code, LocalRound, LocalUpdate, SampleOperator, UserCode};
+pub use fedsa_problems::decision::{Environment, Observations, Spaces, Transition};
 pub use job::{Access, Job};
 pub use live::Showing;
 pub use model::Model;
@@ -48,6 +51,7 @@ pub use predict::Predictions;
 pub use simulate::{Simulation, simulate};
 pub use site::{Sharing, TableSite, TableSource};
 pub use study::Study;
+pub use user_sites::{UserSite, simulate_with};
 pub use {
     fedsa_analysis as analysis, fedsa_common as common, fedsa_problems as problems, fedsa_report as report,
     fedsa_spec as spec, fedsa_tables as tables,

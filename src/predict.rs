@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use fedsa_common::Fault;
-use fedsa_problems::decision::{FeatureSource, Vocabulary};
+use fedsa_problems::decision::{Basis, FeatureSource, Vocabulary, Waves};
 use fedsa_problems::regression::{Design, sigmoid, softmax};
 use fedsa_problems::{Field, Layout, match_columns, table_fault};
 use fedsa_tables::{DataOptions, DataTable, Input, Missing, ReadOptions, read_data, read_states};
@@ -26,11 +26,13 @@ impl Predictions<'_> {
 }
 
 impl Model {
-    /// For a regression, each row's prediction and class probabilities; else each `state`'s value or best action.
+    /// For a regression, each row's prediction and class probabilities; else the value or best action of each
+    /// `state`, or of each observation in the columns `x0`, `x1`, ….
     pub fn predict(&self, input: &Input) -> Result<Predictions<'_>, Fault> {
         match &self.layout {
             Layout::Regression(design) => self.predict_rows(design, input),
             Layout::Decision(vocabulary) => self.predict_states(vocabulary, input),
+            Layout::Fourier(basis) => self.predict_observations(basis, input),
             Layout::Numbered { .. } => Err(Fault::bad_input(
                 "a `linear` or `custom` run has nothing to apply; its answer is `theta` in result.json",
             )),
@@ -65,16 +67,24 @@ impl Model {
             columns.dedup();
             columns
         };
-        let options = DataOptions {
-            target: None,
-            target_is_label: false,
-            columns: Some(columns(false)),
-            ignore: Vec::new(),
-            categorical: columns(true),
-            // Dropping rows would put the predictions out of step with the file.
-            missing: if self.fills_empty_cells { Missing::Keep } else { Missing::Refuse },
+        // Dropping rows would put the predictions out of step with the file.
+        let missing = if self.fills_empty_cells { Missing::Keep } else { Missing::Refuse };
+        read_columns(input, columns(false), columns(true), missing)
+    }
+
+    fn predict_observations<'a>(&'a self, basis: &'a Basis, input: &Input) -> Result<Predictions<'a>, Fault> {
+        let axes: Vec<String> = (0..basis.space.axes.len()).map(|axis| format!("x{axis}")).collect();
+        let table = read_columns(input, axes.clone(), Vec::new(), Missing::Refuse)?;
+        let order = match_columns(&axes, &table.numeric_names).expect("those are the columns that were read");
+        let (mut waves, actions) = (Waves::new(basis), &basis.space.actions);
+        let predict = move |row: usize| {
+            waves.observe(&order.iter().map(|axis| table.numeric[row * order.len() + axis]).collect::<Vec<_>>());
+            let values = (0..basis.blocks()).map(|block| (waves.value(&self.theta, block), actions.get(block)));
+            let (value, action) = first_best(values).expect("there is at least one block");
+            action.cloned().map(Field::Text).into_iter().chain([Field::Number(value)]).collect()
         };
-        Ok(read_data(input, &ReadOptions::default(), &options).map_err(table_fault)?.remove(0).table)
+        let columns = ["action", "value"][usize::from(actions.is_empty())..].iter().map(|&name| name.into()).collect();
+        Ok(Predictions { columns, rows: Box::new((0..table.rows).map(predict)) })
     }
 
     fn predict_states<'a>(&'a self, vocabulary: &'a Vocabulary, input: &Input) -> Result<Predictions<'a>, Fault> {
@@ -111,6 +121,17 @@ impl Model {
         });
         Ok(Predictions { columns: columns.map(String::from).collect(), rows: Box::new(rows) })
     }
+}
+
+fn read_columns(
+    input: &Input,
+    columns: Vec<String>,
+    categorical: Vec<String>,
+    missing: Missing,
+) -> Result<DataTable, Fault> {
+    let (columns, ignore) = (Some(columns), Vec::new());
+    let options = DataOptions { target: None, target_is_label: false, columns, ignore, categorical, missing };
+    Ok(read_data(input, &ReadOptions::default(), &options).map_err(table_fault)?.remove(0).table)
 }
 
 fn first_best<T>(scored: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {

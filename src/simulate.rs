@@ -97,6 +97,12 @@ fn run_cohorts(cohorts: &mut [Box<dyn Cohort>], order: &Order, uploads: &mut [Up
     left.and(right)
 }
 
+/// At most `threads` threads; by default, one for each core.
+pub(crate) fn thread_pool(threads: Option<NonZeroUsize>) -> Result<rayon::ThreadPool, Fault> {
+    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    rayon::ThreadPoolBuilder::new().num_threads(threads.min(1024)).build().map_err(Fault::failed)
+}
+
 /// Runs a job in this process, on at most `threads` threads (by default, every core).
 ///
 /// A run that diverges or is interrupted is still an [`Outcome`]; its status says so.
@@ -104,8 +110,7 @@ pub fn simulate(job: &Job, options: &RunOptions, threads: Option<NonZeroUsize>) 
     if let Some(outcome) = RunFolder::finished(job, options)? {
         return Ok(outcome);
     }
-    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(1024)).build().map_err(Fault::failed)?;
+    let pool = thread_pool(threads)?;
     pool.install(|| {
         let mut monitor = Monitor::new(job, options)?;
         let study = Study::new(job)?;
@@ -114,7 +119,7 @@ pub fn simulate(job: &Job, options: &RunOptions, threads: Option<NonZeroUsize>) 
         let Opening { folder, store, checkpoint } = RunFolder::open(job, options)?;
         monitor.agreed(folder.as_ref(), &study.agreement);
 
-        let simulation = Simulation::new(plan, &study.tasks, threads);
+        let simulation = Simulation::new(plan, &study.tasks, pool.current_num_threads());
         let mut run = Run { job, options, simulation, monitor, store, seconds: 0.0, exact: true };
         let ending = run.train(checkpoint).unwrap_or_else(Ending::Failed);
         let Run { simulation: Simulation { training, .. }, monitor, seconds, exact, .. } = run;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use fedsa_agent::cohorts;
 use fedsa_common::{Brief, Description, Digest, Evaluation, Fault, Prepared, Routine, Site, Verdict};
 use fedsa_problems::{Compiler, Layout, Local, OwnTable, SharedFiles, Task, table_fault};
-use fedsa_spec::{AgentSettings, Problem};
+use fedsa_spec::{AgentSettings, Problem, Start};
 use fedsa_tables::{Input, column_key};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -110,6 +110,7 @@ impl Sharing {
 pub struct TableSite {
     name: String,
     table: Option<TableSource>,
+    start: Option<Input>,
     siblings: Arc<Siblings>,
     sharing: Sharing,
     brief: Brief,
@@ -124,7 +125,13 @@ impl TableSite {
     /// The named agent. `table` is the only file that it will ever open.
     pub fn new(name: String, table: Option<TableSource>, sharing: Sharing) -> Self {
         let (siblings, brief, digest) = Default::default();
-        Self { name, table, siblings, sharing, brief, digest, local: None, task: None }
+        Self { name, table, start: None, siblings, sharing, brief, digest, local: None, task: None }
+    }
+
+    /// Gives its MDP a `start` table of its own, which holds unless the job sets one.
+    #[must_use]
+    pub fn starting(self, start: Input) -> Self {
+        Self { start: Some(start), ..self }
     }
 
     pub(crate) fn among(self, siblings: Arc<Siblings>) -> Self {
@@ -138,7 +145,11 @@ impl TableSite {
     }
 
     fn load(&self) -> Result<(Local, AgentSettings), Fault> {
-        let (Assignment { problem, agent }, files) = Assignment::open(&self.brief)?;
+        let (Assignment { problem, mut agent }, mut files) = Assignment::open(&self.brief)?;
+        if let (Some(start), Start::Uniform) = (&self.start, &agent.start) {
+            agent.start = Start::File(start.name().into());
+            files.insert(start.name().into(), start.clone());
+        }
         let table = self.table.as_ref().map(|table| table.read(&problem, &agent, &self.siblings)).transpose()?;
         Ok((Local::new(&self.name, &problem, &agent, table, &files)?, agent))
     }

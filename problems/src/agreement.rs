@@ -3,7 +3,7 @@
 use fedsa_common::{Family, Fault, Geometry, Plan, Routine, Shape};
 use fedsa_spec::{AgentSpec, Problem, Source, Spec, Weights};
 
-use crate::decision::{self, Vocabulary};
+use crate::decision::{self, Basis, Vocabulary};
 use crate::{Layout, Summary, linear, regression};
 
 /// The numbers that a kind of problem puts into a plan.
@@ -28,6 +28,15 @@ impl Terms {
             yardstick: None,
         };
         Self { shape, scale: Vec::new(), ridge: Vec::new(), trace_length: 1.0, geometry }
+    }
+
+    /// Sets the largest discount, and how long a trace lasts under it.
+    pub fn set_horizon(&mut self, problem: &Problem, agents: &[AgentSpec]) {
+        let discount = agents.iter().filter_map(|agent| agent.settings.discount).fold(0.0, f64::max);
+        self.geometry.discount = Some(discount);
+        if let Problem::Td { lambda, .. } = problem {
+            self.trace_length = 1.0 / (1.0 - discount * lambda).max(0.01);
+        }
     }
 }
 
@@ -65,7 +74,18 @@ impl Agreement {
             terms,
             sampled,
         };
+        let observes_points = summaries.iter().any(|summary| matches!(summary, Summary::Box(_)));
         match &spec.problem {
+            Problem::Td { .. } | Problem::QLearning { .. } if observes_points => {
+                let cause = "another agent's environment observes a Box, and this agent has discrete states; all \
+                             agents share one θ, so give them the same kind";
+                let boxes = select_or(agents, summaries, Fault::bad_input(cause), |summary| match summary {
+                    Summary::Box(summary) => Some(summary),
+                    _ => None,
+                })?;
+                let (basis, terms) = Basis::agree(&spec.problem, agents, &boxes)?;
+                Ok(Self { notes: vec![basis.note()], layout: Layout::Fourier(basis), ..numbered(terms) })
+            }
             Problem::Td { .. } | Problem::QLearning { .. } => {
                 let control = matches!(spec.problem, Problem::QLearning { .. });
                 let summaries = select(agents, summaries, |summary| match summary {
@@ -103,7 +123,15 @@ impl Agreement {
                 })?;
                 Ok(numbered(linear::terms(&chains, &weigh(&equal))))
             }
-            Problem::Custom { dim } => Ok(numbered(Terms::new(Family::Custom, Shape::dense(*dim)))),
+            Problem::Custom { dim } => {
+                let cause = "weights by `rows` need its code to tell how many it has; give it `rows` above 0";
+                let rows = select_or(agents, summaries, Fault::bad_input(cause), |summary| match summary {
+                    _ if spec.weights == Weights::Equal => Some(1),
+                    Summary::Custom { rows } => rows.filter(|&rows| rows > 0),
+                    _ => None,
+                })?;
+                Ok(Self { weights: weigh(&rows), ..numbered(Terms::new(Family::Custom, Shape::dense(*dim))) })
+            }
         }
     }
 
@@ -134,8 +162,21 @@ impl Agreement {
 }
 
 fn select<'a, T, U>(agents: &[AgentSpec], items: &'a [T], pick: impl Fn(&'a T) -> Option<U>) -> Result<Vec<U>, Fault> {
-    let unfit = |agent: &AgentSpec| Fault::failed("its summary does not fit the problem").at_agent(&agent.name);
-    agents.iter().zip(items).map(|(agent, item)| pick(item).ok_or_else(|| unfit(agent))).collect()
+    select_or(agents, items, Fault::failed("its summary does not fit the problem"), pick)
+}
+
+/// What `pick` finds in each agent's item, or `unfit` for the first in which it finds nothing.
+fn select_or<'a, T, U>(
+    agents: &[AgentSpec],
+    items: &'a [T],
+    unfit: Fault,
+    pick: impl Fn(&'a T) -> Option<U>,
+) -> Result<Vec<U>, Fault> {
+    agents
+        .iter()
+        .zip(items)
+        .map(|(agent, item)| pick(item).ok_or_else(|| unfit.clone().at_agent(&agent.name)))
+        .collect()
 }
 
 fn listed(mut items: Vec<String>, most: usize) -> String {

@@ -26,8 +26,14 @@ pub struct SharedFiles(BTreeMap<String, File>);
 impl SharedFiles {
     /// Holds the given files.
     pub fn new(files: impl IntoIterator<Item = (String, Input)>) -> Self {
-        let file = |input| File { input, policy: Parsed::new(), start: Parsed::new(), features: Parsed::new() };
-        Self(files.into_iter().map(|(name, input)| (name, file(input))).collect())
+        let mut all = Self::default();
+        files.into_iter().for_each(|(name, input)| all.insert(name, input));
+        all
+    }
+
+    /// Holds one more.
+    pub fn insert(&mut self, name: String, input: Input) {
+        self.0.insert(name, File { input, policy: Parsed::new(), start: Parsed::new(), features: Parsed::new() });
     }
 
     /// The shared files that an agent's settings name.

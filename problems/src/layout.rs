@@ -3,7 +3,7 @@
 use fedsa_common::Shape;
 use serde::{Deserialize, Serialize};
 
-use crate::decision::Vocabulary;
+use crate::decision::{Basis, Vocabulary};
 use crate::regression::Design;
 
 /// The meaning of θ, which every agent is sent before the first round.
@@ -12,6 +12,8 @@ use crate::regression::Design;
 pub enum Layout {
     Decision(Vocabulary),
     Regression(Design),
+    /// The weights of a Fourier basis over a live environment's observations.
+    Fourier(Basis),
     /// Coordinates that are only numbered.
     Numbered {
         dim: usize,
@@ -24,13 +26,18 @@ impl Layout {
         match self {
             Self::Decision(vocabulary) => vocabulary.shape(),
             Self::Regression(design) => design.shape(),
+            Self::Fourier(basis) => basis.shape(),
             Self::Numbered { dim } => Shape::dense(*dim),
         }
     }
 
     /// Whether a layout from another process or from a file holds together.
     pub fn is_sound(&self) -> bool {
-        if let Self::Decision(vocabulary) = self { vocabulary.is_sound() } else { true }
+        match self {
+            Self::Decision(vocabulary) => vocabulary.is_sound(),
+            Self::Fourier(basis) => basis.is_sound(),
+            Self::Regression(_) | Self::Numbered { .. } => true,
+        }
     }
 
     /// A name for each coordinate.
@@ -53,6 +60,7 @@ impl Layout {
                     .collect()
             }
             Self::Regression(design) => design.terms(),
+            Self::Fourier(basis) => basis.names(),
             Self::Numbered { dim } => (0..*dim).map(|coordinate| coordinate.to_string()).collect(),
         }
     }

@@ -7,6 +7,7 @@
 mod agreement;
 mod answer;
 mod columns;
+pub mod custom;
 pub mod decision;
 mod files;
 mod layout;

@@ -7,7 +7,7 @@ use fedsa_tables::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::decision::{DecisionSummary, LocalDecision};
+use crate::decision::{BoxSummary, DecisionSummary, LocalDecision};
 use crate::linear::LinearProblem;
 use crate::markov::{Chain, Mdp};
 use crate::refusal::misfit;
@@ -68,6 +68,12 @@ impl OwnTable {
 pub enum Summary {
     Decision(DecisionSummary),
     Data(DataSummary),
+    /// A live environment whose observations are points.
+    Box(BoxSummary),
+    /// An operator of the user's own, with the rows that it says it has.
+    Custom {
+        rows: Option<u64>,
+    },
     /// The spec already says all there is to say.
     Nothing,
 }

@@ -6,7 +6,7 @@ use fedsa_common::{Fault, Operator};
 use fedsa_spec::Features;
 
 use crate::decision::{
-    DecisionTask, EntryIndex, FeatureQ, FeatureRows, FeatureSource, FeatureTd, TableQ, TableTd, Vocabulary,
+    DecisionTask, EntryIndex, FeatureQ, FeatureRows, FeatureSource, FeatureTd, TableQ, TableTd, Vocabulary, with_pilots,
 };
 use crate::linear::LinearTask;
 use crate::local::Kind;
@@ -42,16 +42,19 @@ impl Task {
 
     /// Hands `user` the operators of `tasks`, which must be at least one and compiled for the same layout.
     pub fn with_operators<U: OperatorUser>(tasks: &[Self], user: U) -> U::Output {
-        fn all<O>(tasks: &[Task], operator: impl Fn(&Task) -> Option<O>) -> Vec<O> {
+        fn all<'a, O>(tasks: &'a [Task], operator: impl Fn(&'a Task) -> Option<O>) -> Vec<O> {
             tasks.iter().map(|task| operator(task).expect("tasks of one layout are of one kind")).collect()
         }
-        fn decisions<O>(tasks: &[Task], operator: impl Fn(&DecisionTask) -> Option<O>) -> Vec<O> {
+        fn decisions<'a, O>(tasks: &'a [Task], operator: impl Fn(&'a DecisionTask) -> Option<O>) -> Vec<O> {
             all(tasks, |task| if let Task::Decision(task) = task { operator(task) } else { None })
         }
         fn regressions<O>(tasks: &[Task], operator: impl Fn(&RegressionTask) -> O) -> Vec<O> {
             all(tasks, |task| if let Task::Regression(task) = task { Some(operator(task)) } else { None })
         }
         match &tasks[0] {
+            Self::Decision(first) if first.epsilon().is_some() => {
+                with_pilots(decisions(tasks, DecisionTask::piloted), user)
+            }
             Self::Decision(DecisionTask { menu: None, features: None, .. }) => {
                 user.take(decisions(tasks, |task| Some(TableTd::new(task))))
             }

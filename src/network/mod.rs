@@ -97,6 +97,7 @@ pub fn run_with_sites(
     launch: &Launch,
     mut sites: BTreeMap<String, Box<dyn Site>>,
 ) -> Result<Outcome, Fault> {
+    RunFolder::refuse_unknown_code(job, options)?;
     if let Some(outcome) = RunFolder::finished(job, options)? {
         return Ok(outcome);
     }

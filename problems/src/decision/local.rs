@@ -46,6 +46,7 @@ pub(crate) struct LocalDecision {
     pub discount: f64,
     pub lambda: f64,
     pub sampling: Sampling,
+    pub epsilon: Option<f64>,
     /// The setting that `features` came from.
     pub basis: Features,
     pub features: Option<FeatureSource>,
@@ -78,9 +79,9 @@ impl LocalDecision {
     }
 
     fn new(source: Source, problem: &Problem, settings: &AgentSettings, files: &SharedFiles) -> Result<Self, Fault> {
-        let (control, lambda, sampling) = match *problem {
-            Problem::Td { lambda, sampling } => (false, lambda, sampling),
-            Problem::QLearning { sampling, .. } => (true, 0.0, sampling),
+        let (control, lambda, sampling, epsilon) = match *problem {
+            Problem::Td { lambda, sampling } => (false, lambda, sampling, None),
+            Problem::QLearning { sampling, epsilon } => (true, 0.0, sampling, epsilon),
             _ => return Err(crate::refusal::misfit()),
         };
         if lambda > 0.0 && sampling == Sampling::Iid {
@@ -90,7 +91,7 @@ impl LocalDecision {
         }
         let features = FeatureSource::new(&settings.features, files, control)?;
         let discount = settings.discount.ok_or_else(crate::refusal::misfit)?;
-        Ok(Self { source, control, discount, lambda, sampling, basis: settings.features.clone(), features })
+        Ok(Self { source, control, discount, lambda, sampling, epsilon, basis: settings.features.clone(), features })
     }
 
     pub fn summary(&self) -> Result<DecisionSummary, Fault> {

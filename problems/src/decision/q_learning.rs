@@ -52,7 +52,7 @@ impl Operator for TableQ {
 
 pub(crate) struct FeatureQ {
     table: TableQ,
-    features: FeatureRows,
+    pub(super) features: FeatureRows,
     /// The row that was best after the last sample.
     greedy: u32,
 }

@@ -6,7 +6,9 @@ use fedsa_common::{Fault, Sample};
 use fedsa_spec::Sampling;
 use fedsa_tables::{Labels, LogTable};
 
+use super::explorer::{Choices, Dynamics, Explorer};
 use super::local::Source;
+use super::steered::Pilot;
 use super::trajectory::Trajectory;
 use super::{EntryIndex, FeatureRows, LocalDecision, Menu, Vocabulary};
 use crate::markov::{Chain, Coding, Walk};
@@ -24,6 +26,8 @@ pub struct DecisionTask {
     /// Under Q-learning, the rows on offer after each arrival. Under TD, `None`: an arrival is itself a row.
     pub menu: Option<Menu>,
     pub experience: Experience,
+    /// ε and the pilot that follows it, in place of the chain's own uniform policy.
+    pub(super) greedy: Option<(f64, Explorer<Dynamics>)>,
     pub(crate) largest_sample: f64,
 }
 
@@ -85,7 +89,13 @@ impl DecisionTask {
             Source::Log(log) => logged(&log, vocabulary, index)?,
         };
         let (discount, lambda, rows) = (local.discount, local.lambda, vocabulary.rows() as u32);
-        let mut task = Self { discount, lambda, rows, features, menu, experience, largest_sample: 1.0 };
+        let greedy = match (local.epsilon, &experience) {
+            (Some(epsilon), Experience::Model(model)) => {
+                Some((epsilon, Explorer::new(Dynamics::new(&model.chain), Choices::new(model), Some(epsilon))))
+            }
+            _ => None,
+        };
+        let mut task = Self { discount, lambda, rows, features, menu, experience, greedy, largest_sample: 1.0 };
         if let (Some(features), Some(source)) = (&task.features, &local.features) {
             task.largest_sample = 0.0;
             for row in task.valued_rows() {
@@ -98,6 +108,16 @@ impl DecisionTask {
             }
         }
         Ok(task)
+    }
+
+    /// ε, if it behaves ε-greedily. Its chain then tells which steps are possible, but not how often they are taken.
+    pub fn epsilon(&self) -> Option<f64> {
+        self.greedy.as_ref().map(|(epsilon, _)| *epsilon)
+    }
+
+    /// The task with its pilot, if it behaves ε-greedily.
+    pub(crate) fn piloted(&self) -> Option<(&Self, Box<dyn Pilot>)> {
+        Some((self, Box::new(self.greedy.as_ref()?.1.clone())))
     }
 
     /// The rows whose values some sample reads.

@@ -31,7 +31,7 @@ impl Fading {
 
 pub(crate) struct FeatureTd {
     trajectory: Trajectory,
-    features: FeatureRows,
+    pub(super) features: FeatureRows,
     discount: f64,
     fading: Fading,
     trace: Matrix,

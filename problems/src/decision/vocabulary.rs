@@ -159,8 +159,8 @@ pub(crate) fn agree(
     weights: &[f64],
 ) -> Result<Terms, Fault> {
     check_starts(agents, vocabulary)?;
-    let discounts = || agents.iter().filter_map(|agent| agent.settings.discount);
-    if discounts().all(|discount| discount == 1.0) && !summaries.iter().any(|summary| summary.episodic) {
+    let mut discounts = agents.iter().filter_map(|agent| agent.settings.discount);
+    if discounts.all(|discount| discount == 1.0) && !summaries.iter().any(|summary| summary.episodic) {
         return Err(Fault::bad_input(
             "with discount = 1 episodes must end, and no log has a terminal transition; use a discount below 1, or add \
              a `terminal` column",
@@ -168,12 +168,8 @@ pub(crate) fn agree(
     }
     let shape = vocabulary.shape();
     let mut terms = Terms::new(if vocabulary.control { Family::QLearning } else { Family::Td }, shape);
-    let discount = discounts().fold(0.0, f64::max);
-    terms.geometry.discount = Some(discount);
+    terms.set_horizon(problem, agents);
     terms.geometry.magnitude = summaries.iter().map(|summary| summary.reward_bound).fold(0.0, f64::max);
-    if let Problem::Td { lambda, .. } = problem {
-        terms.trace_length = 1.0 / (1.0 - discount * lambda).max(0.01);
-    }
     if shape.tabular {
         terms.geometry.active = vocabulary.entries.len();
         terms.geometry.reachable = reachable_rows(summaries, vocabulary);
