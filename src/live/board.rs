@@ -87,4 +87,19 @@ mod tests {
         assert!(!board.is_wanted());
         board.post_last(|| unreachable!("no browser has the page open"));
     }
+
+    #[tokio::test]
+    async fn an_open_page_is_waited_for_until_it_has_the_final_report() {
+        let board = Arc::new(Board::new(Snapshot::default()));
+        let mut posted = board.posted.subscribe();
+        *board.watched.lock().unwrap() = Some(Instant::now() + Duration::from_hours(1));
+        let trainer = Arc::clone(&board);
+        let trainer = std::thread::spawn(move || trainer.post_last(|| Snapshot::drawn("final".into(), String::new())));
+        posted.changed().await.unwrap();
+        let last = board.read().await;
+        assert_eq!(last.page(), "final");
+        board.note_view(&last);
+        trainer.join().unwrap();
+        assert!(board.watched.lock().unwrap().is_none());
+    }
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, TryRecvError};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use fedsa_common::{Fault, Site};
 use fedsa_coordinator::credentials::{Federation, Whereabouts};
@@ -32,6 +33,8 @@ pub(crate) use hosted::host_from_stdin;
 
 /// Where `coordinator` and `invite` keep credentials unless told otherwise.
 pub const DEFAULT_CREDENTIALS: &str = ".fedsa/credentials";
+/// How long a coordinator whose job had already ended listens for agents, who dial at least once a second.
+const DISMISSAL: Duration = Duration::from_secs(5);
 
 /// Options of every coordinator, alone or within [`run`].
 #[derive(Clone, Debug, Default)]
@@ -152,6 +155,7 @@ pub fn coordinate(
     listening: Listening,
 ) -> Result<Outcome, Fault> {
     if let Some(outcome) = RunFolder::finished(job, options)? {
+        dismiss(job, options, network, listening, &outcome)?;
         return Ok(outcome);
     }
     let Listening { port, health, security } = listening;
@@ -173,15 +177,39 @@ pub fn coordinate(
     // An agent that gave no scores has been waited for already.
     let expected = ended.evaluations.iter().map(Option::is_some).collect();
     let outcome = coordination.conclude(ended);
-    let news = match outcome.as_ref().map(|outcome| &outcome.result) {
+    let news = match &outcome {
         // The agents keep dialling, as the same command resumes.
-        Ok(result) if result.status == fedsa_report::Status::Interrupted => return outcome,
-        Ok(result) if result.status.is_success() => Ok(()),
-        Ok(result) => Err(Fault::failed(result.message.as_deref().unwrap_or_default())),
+        Ok(Outcome { result, .. }) if result.status == fedsa_report::Status::Interrupted => return outcome,
+        Ok(outcome) => news_of(outcome),
         Err(fault) => Err(fault.clone()),
     };
     server.finish(&news, expected, &mut || options.is_interrupted());
     outcome
+}
+
+fn news_of(Outcome { result, .. }: &Outcome) -> Result<(), Fault> {
+    if result.status.is_success() { Ok(()) } else { Err(Fault::failed(result.message.as_deref().unwrap_or_default())) }
+}
+
+/// Tells the agents of a job that had already ended. They are still dialling if they were started along with this
+/// process, or if the last one died just after it wrote the result.
+fn dismiss(
+    job: &Job,
+    options: &RunOptions,
+    network: &NetworkOptions,
+    Listening { port, health, security }: Listening,
+    outcome: &Outcome,
+) -> Result<(), Fault> {
+    let federation = match &security {
+        Security::Invites { credentials, .. } if !credentials.exists() => return Ok(()),
+        Security::Invites { credentials, .. } => Some(Federation::open(credentials)?),
+        Security::Insecure => None,
+    };
+    tracing::info!("the job has already ended; agents are told so on {}", port.address());
+    let server = Server::start(settings(job, options, network, OnFault::Wait), Entrance { port, federation, health })?;
+    let (start, everyone) = (Instant::now(), vec![true; job.spec.agents.len()]);
+    server.finish(&news_of(outcome), everyone, &mut || options.is_interrupted() || start.elapsed() >= DISMISSAL);
+    Ok(())
 }
 
 /// Opens the federation, making the invites that it lacks.

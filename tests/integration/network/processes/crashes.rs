@@ -67,6 +67,27 @@ fn a_killed_coordinator_resumes_with_the_agents_that_waited() {
 }
 
 #[test]
+fn a_coordinator_whose_job_has_ended_sends_the_agents_home() {
+    let federation = Federation::new("");
+    let first = federation.sandbox.json(&["simulate", ".", "--out", "out"]);
+    federation.relay.ration(usize::MAX);
+    let agents = (0..3).map(|number| federation.agent(number, &[])).collect();
+    let again =
+        Running::start(&federation.sandbox, &["coordinator", ".", "--listen", "127.0.0.1:0", "--out=out", "--json"]);
+    federation.relay.lead_to(again.hear("agents are told so on"));
+    assert_eq!(federation.finish(again, agents), first);
+}
+
+#[test]
+fn an_invite_list_names_each_agents_table() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["example", "frozenlake-td", "lakes"]).expect(0);
+    let list = sandbox.json(&["invite", "lakes", "--advertise", "localhost:1"]);
+    assert_eq!(list["invites"][2]["name"], "icy");
+    assert_eq!(list["invites"][2]["table"], "lakes/icy.csv");
+}
+
+#[test]
 fn everyone_is_killed_and_the_newest_checkpoint_is_cut_short() {
     let federation = Federation::new("");
     let everyone = federation.under_way(&[]);
