@@ -2,10 +2,11 @@
 
 use fedsa_common::Fault;
 use fedsa_report::text::printable;
+use fedsa_spec::AgentSpec;
 
 use super::flags::{CredentialsArgs, SpecArgs};
 use super::output;
-use crate::network::{self, Address};
+use crate::network::{self, Address, Invitation};
 
 /// Make the coordinator's key and each agent's invite ahead of time
 #[derive(clap::Args)]
@@ -29,9 +30,16 @@ impl Args {
         if let Some(entry) = spec.agents.iter().find(|agent| agent.split_by.is_some()) {
             return Err(crate::job::cannot_split(entry).into());
         }
-        let names: Vec<String> = spec.agents.into_iter().map(|agent| agent.name).collect();
+        let names: Vec<String> = spec.agents.iter().map(|agent| agent.name.clone()).collect();
         let invites = network::invite(&names, &self.credentials.credentials, &self.advertise, &self.replace)?;
         if self.spec.json {
+            // With each table's path, a script has all that it needs to start the agents.
+            let entry = |(invite, agent): (&Invitation, &AgentSpec)| {
+                let mut entry = serde_json::to_value(invite)?;
+                entry["table"] = serde_json::to_value(agent.file.as_ref().map(|file| spec.folder.join(file)))?;
+                Ok(entry)
+            };
+            let invites: Vec<_> = invites.iter().zip(&spec.agents).map(entry).collect::<serde_json::Result<_>>()?;
             output::print_json(&serde_json::json!({ "address": self.advertise, "invites": invites }))?;
             return Ok(0);
         }
