@@ -19,6 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod analyze;
 pub mod commands;
 mod folder;
 mod iterates;
@@ -37,6 +38,7 @@ mod study;
 mod user_sites;
 mod verdicts;
 
+pub use analyze::{AgentAnalysis, Analysis, Assumption, Bound, BoundVerdict, BoundsAnalysis, analyze};
 pub use fedsa_common::{Fault, FaultKind};
 pub use fedsa_problems::custom::{Code, LocalRound, LocalUpdate, SampleOperator, UserCode};
 pub use fedsa_problems::decision::{Environment, Observations, Spaces, Transition};

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::solvers::{PartialPivLu, Solve};
 use faer::{Accum, MatMut, MatRef, Par, Side};
-use fedsa_problems::sparse::{Unsolved, dot};
+use fedsa_problems::sparse::{Sparse, Unsolved, dot};
 
 /// The most rows of a square matrix: 512 MB.
 const LARGEST_SIDE: usize = 8192;
@@ -55,6 +55,13 @@ impl Dense {
     /// `values` holds whole rows end to end.
     pub fn from_rows(values: Vec<f64>, columns: usize) -> Self {
         Self { rows: values.len() / columns.max(1), columns, values }
+    }
+
+    /// A square matrix with its zeros written out.
+    pub fn from_sparse(sparse: &Sparse) -> Self {
+        let mut dense = Self::zeros(sparse.rows(), sparse.rows());
+        dense.iter_mut().enumerate().for_each(|(number, row)| sparse.add_row_to(row, 1.0, number));
+        dense
     }
 
     /// Copies some rows of a padded matrix.

@@ -12,6 +12,7 @@ mod newton;
 mod pooled;
 mod regression;
 mod root;
+pub mod theory;
 
 pub use decision::{greedy_return, optimal_return};
 pub use evaluate::evaluate;

@@ -23,6 +23,15 @@ pub enum Mean<'a> {
     },
 }
 
+/// Whether a task's Jacobian is the same everywhere.
+pub fn is_linear(task: &Task) -> bool {
+    match task {
+        Task::Decision(task) => task.menu.is_none(),
+        Task::Regression(task) => task.loss == Loss::Squared,
+        Task::Linear(_) => true,
+    }
+}
+
 impl<'a> Mean<'a> {
     pub fn new(task: &'a Task, budget: &Budget) -> Result<Self, Unsolved> {
         match task {
@@ -44,15 +53,6 @@ impl<'a> Mean<'a> {
             add_scaled(&mut b, share, problem.b.row(state));
         }
         Ok(Self::Linear { a, b })
-    }
-
-    /// Whether its Jacobian is the same everywhere.
-    pub fn is_linear(&self) -> bool {
-        match self {
-            Self::Decision(mean) => mean.task.menu.is_none(),
-            Self::Regression(task) => task.loss == Loss::Squared,
-            Self::Linear { .. } => true,
-        }
     }
 
     pub fn value(&self, theta: &[f64], budget: &Budget) -> Result<Vec<f64>, Unsolved> {

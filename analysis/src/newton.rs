@@ -5,7 +5,7 @@ use fedsa_problems::sparse::{Budget, Unsolved, norm};
 
 use crate::dense::{Dense, Factored, add_scaled, cubic, largest, spectral};
 use crate::flat::Flat;
-use crate::mean::{Mean, weighted_sum};
+use crate::mean::{Mean, is_linear, weighted_sum};
 use crate::{NoRoot, Pooled, Root, decision};
 
 /// A step this small beside θ is the last.
@@ -38,7 +38,7 @@ pub fn root(pooled: &Pooled, tasks: &[Task], weights: &[f64], budget: &Budget) -
         value.iter().zip(allowed).all(|(value, allowed)| value.abs() <= allowed)
     };
 
-    let (is_linear, mut jacobian, mut value) = (means[0].is_linear(), jacobian_at(&theta)?, value_at(&theta)?);
+    let (is_linear, mut jacobian, mut value) = (is_linear(&tasks[0]), jacobian_at(&theta)?, value_at(&theta)?);
     let (unreached, flat) = null_spaces(&means, weights, &jacobian, budget)?;
     let mut factored = bordered(&jacobian, &unreached, &flat, budget)?;
     for count in 0..if is_linear { LINEAR_STEPS } else { MOST_STEPS } {

@@ -77,7 +77,7 @@ fn aligned(columns: &[Column]) -> Vec<String> {
 }
 
 /// `text` after `label`, wrapped to `width` under a hanging indent and cut to `max_lines`.
-pub(crate) fn paragraph(label: &str, text: &str, width: usize, max_lines: usize) -> Vec<String> {
+pub fn paragraph(label: &str, text: &str, width: usize, max_lines: usize) -> Vec<String> {
     let indent = " ".repeat(label.width());
     let options = textwrap::Options::new(width).initial_indent(label).subsequent_indent(&indent);
     let text = clip_lines(text, max_lines + 1, width * (max_lines + 1));

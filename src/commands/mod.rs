@@ -1,6 +1,7 @@
 //! The command line: one file per verb.
 
 mod agent;
+mod analyze;
 mod coordinator;
 mod example;
 mod flags;
@@ -38,6 +39,7 @@ enum Verb {
     Coordinator(coordinator::Args),
     Agent(agent::Args),
     Invite(invite::Args),
+    Analyze(analyze::Args),
     Predict(predict::Args),
     Example(example::Args),
     /// Print a completion script for a shell
@@ -54,6 +56,7 @@ impl Verb {
             Self::Agent(args) => args.execute(),
             Self::Invite(args) => args.execute(),
             Self::Simulate(args) => args.execute(),
+            Self::Analyze(args) => args.execute(),
             Self::Predict(args) => args.execute(),
             Self::Example(args) => args.execute(),
             Self::Completions { shell } => {

@@ -5,6 +5,6 @@ mod mean;
 mod returns;
 mod table;
 
-pub use mean::{DecisionMean, feature_work};
+pub use mean::{DecisionMean, feature_work, pass_work, pull_work};
 pub use returns::{greedy_return, optimal_return};
 pub use table::table_root;

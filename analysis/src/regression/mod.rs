@@ -4,6 +4,6 @@ mod fit;
 mod root;
 mod scores;
 
-pub use fit::{Depth, Fit};
+pub use fit::{Depth, Fit, pass_work};
 pub use root::root;
 pub use scores::evaluate;
