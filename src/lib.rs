@@ -36,6 +36,7 @@ mod simulate;
 mod site;
 mod study;
 mod user_sites;
+pub mod sweep;
 mod verdicts;
 
 pub use analyze::{AgentAnalysis, Analysis, Assumption, Bound, BoundVerdict, BoundsAnalysis, analyze};
@@ -54,6 +55,7 @@ pub use simulate::{Simulation, simulate};
 pub use site::{Sharing, TableSite, TableSource};
 pub use study::Study;
 pub use user_sites::{UserSite, simulate_with};
+pub use sweep::sweep;
 pub use {
     fedsa_analysis as analysis, fedsa_common as common, fedsa_problems as problems, fedsa_report as report,
     fedsa_spec as spec, fedsa_tables as tables,

@@ -64,6 +64,24 @@ impl Simulation {
         Ok(())
     }
 
+    /// The threads that a round uses.
+    pub(crate) fn threads(&self) -> usize {
+        self.cohorts.len()
+    }
+
+    /// Goes on with the same bits on up to `threads` threads, if its rounds are long enough to share.
+    pub(crate) fn spread(&mut self, tasks: &[Task], threads: usize) -> Result<(), Fault> {
+        let mut wider = Self::new(self.training.plan().clone(), tasks, threads);
+        if wider.threads() > self.threads() {
+            let mut states = Vec::new();
+            self.for_members(|cohort, member, _| cohort.save(member).map(|state| states.push(state)))?;
+            wider.for_members(|cohort, member, agent| cohort.restore(member, &states[agent]))?;
+            wider.training = Training::restore(self.training.plan().clone(), &self.training.save())?;
+            *self = wider;
+        }
+        Ok(())
+    }
+
     fn for_members(
         &mut self,
         mut work: impl FnMut(&mut dyn Cohort, usize, usize) -> Result<(), Fault>,

@@ -12,6 +12,7 @@ mod predict;
 mod run;
 mod signals;
 mod simulate;
+mod sweep;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -40,6 +41,8 @@ enum Verb {
     Agent(agent::Args),
     Invite(invite::Args),
     Analyze(analyze::Args),
+    Sweep(sweep::Args),
+    Merge(sweep::MergeArgs),
     Predict(predict::Args),
     Example(example::Args),
     /// Print a completion script for a shell
@@ -57,6 +60,8 @@ impl Verb {
             Self::Invite(args) => args.execute(),
             Self::Simulate(args) => args.execute(),
             Self::Analyze(args) => args.execute(),
+            Self::Sweep(args) => args.execute(),
+            Self::Merge(args) => args.execute(),
             Self::Predict(args) => args.execute(),
             Self::Example(args) => args.execute(),
             Self::Completions { shell } => {

@@ -10,4 +10,5 @@ mod regression;
 mod run_folder;
 mod same_bits;
 mod support;
+mod sweeps;
 mod worlds;
