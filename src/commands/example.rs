@@ -28,6 +28,12 @@ fn examples() -> impl Iterator<Item = (&'static str, &'static str, &'static Dir<
     })
 }
 
+/// What follows the name in an experiment's command, which is a comment in its spec.
+fn sweep_flags(example: &Dir<'static>) -> Option<&'static str> {
+    let spec = example.get_file(example.path().join("spec.toml"))?.contents_utf8()?;
+    spec.lines().find_map(|line| Some(line.strip_prefix("#   fedsa sweep ")?.split_once(' ')?.1))
+}
+
 impl Args {
     pub fn execute(self) -> anyhow::Result<u8> {
         let Some(name) = self.name else {
@@ -44,8 +50,9 @@ impl Args {
         let folder = self.dir.unwrap_or_else(|| name.into());
         write(example, &folder)?;
         let shown = folder.display().to_string();
-        output::print(format_args!("Wrote {shown}. Run it with:\n  fedsa run {}\n", shell_words::quote(&shown)))
-            .map(|()| 0)
+        let (verb, flags) = sweep_flags(example).map_or(("run", String::new()), |flags| ("sweep", format!(" {flags}")));
+        let quoted = shell_words::quote(&shown);
+        output::print(format_args!("Wrote {shown}. Run it with:\n  fedsa {verb} {quoted}{flags}\n")).map(|()| 0)
     }
 }
 

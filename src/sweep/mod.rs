@@ -73,7 +73,7 @@ pub struct Sweep {
     pub seeds: Option<NonZeroU32>,
     /// Also train each agent by itself in every cell, as a baseline.
     pub alone: bool,
-    /// Run only this share of the cells, and leave the outputs to [`merge`].
+    /// Run only this share of the cells, and leave the outputs to the last shard or to [`merge`].
     pub shard: Option<Shard>,
     /// The shell words that name the spec in the commands that the outputs quote.
     pub spec_words: String,
@@ -143,12 +143,15 @@ pub fn sweep(request: &Sweep, options: &RunOptions, threads: Option<NonZeroUsize
     let work = workers::Work { request, grid: &grid, journal: &journal, pool: &pool, options };
     let mut session = work.run(problems, &wanted)?;
     session.seconds = start.elapsed().as_secs_f64();
+    index.refresh(&folder, &grid)?;
+    // The last shard to end in a shared folder merges. It takes the lock of a whole sweep, so that only one does.
+    let is_last = request.shard.is_some() && index.missing().next().is_none();
+    let merging = is_last.then(|| Journal::open(&folder, &grid, None).ok()).flatten();
     let status = match request.shard {
         _ if session.cells < missing => SweepStatus::Interrupted,
-        Some(_) => SweepStatus::ShardFinished,
-        None => SweepStatus::Finished,
+        Some(_) if merging.is_none() => SweepStatus::ShardFinished,
+        _ => SweepStatus::Finished,
     };
-    index.refresh(&folder, &grid)?;
     Ok(SweepOutcome { _temporary: temporary, ..conclude(folder, &grid, &index, status, session)? })
 }
 
