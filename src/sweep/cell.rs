@@ -70,7 +70,7 @@ impl Cell<'_, '_> {
         let mut record = Record {
             cell: self.number,
             status: Status::Failed,
-            message: root.as_ref().err().map(|reason| format!("there is no exact answer to compare with: {reason}")),
+            message: root.as_ref().err().map(NoRoot::to_string),
             digest: String::new(),
             scores: BTreeMap::new(),
             theory: None,
@@ -100,7 +100,7 @@ impl Cell<'_, '_> {
         verdicts::pronounce(&mut result, ending, Some((&training, &study.agreement)));
         (record.status, record.message) = (result.status, result.message.or(record.message));
         if let Some(root) = root.as_ref().ok().filter(|_| self.number.is_multiple_of(grid.seeds.len())) {
-            record.theory = Some(theorist.predict(study, root, &plan, &mut record.points));
+            record.theory = Some(theorist.predict(study, root, &plan, &mut record.points, self.work.pool));
         }
         Ok(Some(record))
     }
@@ -143,14 +143,14 @@ impl Cell<'_, '_> {
     }
 
     fn measure(&self, training: &Training, seconds: f64) -> Point {
-        let against = self.problem.root.as_ref().ok().map(|root| (root, training.current()));
+        let errors = self.problem.root.as_ref().ok().map(|root| (root, root.distance(&training.current())));
         Point {
             round: training.round(),
             samples: training.samples(),
             bytes: training.payload_bytes(),
             seconds,
-            squared_error: against.as_ref().and_then(|(root, theta)| finite(super::theory::squared_error(root, theta))),
-            relative_error: against.and_then(|(root, theta)| finite(root.relative_error(&theta))),
+            squared_error: errors.and_then(|(_, distance)| finite(distance * distance)),
+            relative_error: errors.and_then(|(root, distance)| finite(root.relative(distance))),
             bound: None,
         }
     }

@@ -201,7 +201,7 @@ fn curve_figure(grid: &Grid, summary: &SweepSummary, curves: &Curves, panel: usi
         ));
     }
     let bound = |setting| shown(setting).filter_map(|at| Some((at.spent[spending], at.bound?))).collect();
-    add_theory(&mut chart, "the paper's bound", settings.iter().map(bound).collect());
+    add_theory(&mut chart, "bound (18)", settings.iter().map(bound).collect());
     let caption = "Mean over the seeds, with a 95% band. Slopes are fitted to the last tenfold of the rounds.".into();
     let name = file_stem("error", against, panel, curves.panels.len());
     Figure { name, section: "Along the way", caption, chart }

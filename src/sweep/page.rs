@@ -38,7 +38,7 @@ fn table(summary: &SweepSummary, most: usize) -> (Vec<String>, Vec<Vec<Cell>>) {
     column("95% high", &|setting| end(setting, 1));
     column("slope", &|setting| setting.slope.map(|slope| (slope * 100.0).round() / 100.0).into());
     column("predicted bias²", &|setting| setting.theory.limit_squared_error.into());
-    column("mixing time", &|setting| setting.theory.mixing_time.into());
+    column("bound (18)", &|setting| setting.theory.bound.into());
     let scores: std::collections::BTreeSet<&String> =
         settings.iter().flat_map(|setting| setting.scores.keys()).collect();
     scores

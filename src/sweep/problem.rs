@@ -58,7 +58,7 @@ impl Recipe {
         // It counts the cells of every shard, so that all shards reach the same verdict.
         let work = self.settings.iter().map(|(_, cost)| cost).sum::<f64>() * grid.seeds.len() as f64 * WORK_PER_STEP;
         let root = exact_root(&built.study.pooled(), Some(work.max(LEAST_BUDGET) as u64));
-        Ok(Solved { built, root, theorist: Theorist::new(work) })
+        Ok(Solved { built, root, theorist: Theorist::default() })
     }
 }
 
