@@ -36,7 +36,14 @@ fn constant_step(plan: &Plan) -> Option<f64> {
 
 impl Theorist {
     /// Also gives each point its bound. Call it from outside `pool`, as it may wait for another caller.
-    pub fn predict(&self, study: &Study, root: &Root, plan: &Plan, points: &mut [Point], pool: &rayon::ThreadPool) -> Theory {
+    pub fn predict(
+        &self,
+        study: &Study,
+        root: &Root,
+        plan: &Plan,
+        points: &mut [Point],
+        pool: &rayon::ThreadPool,
+    ) -> Theory {
         let Some(alpha) = constant_step(plan) else { return Theory::default() };
         if let Some(bounds) = self.bounds(study, plan, alpha, pool) {
             points.iter_mut().for_each(|point| point.bound = finite(bounds.constant_step(alpha, point.round)));
