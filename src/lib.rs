@@ -35,8 +35,8 @@ mod predict;
 mod simulate;
 mod site;
 mod study;
-mod user_sites;
 pub mod sweep;
+mod user_sites;
 mod verdicts;
 
 pub use analyze::{AgentAnalysis, Analysis, Assumption, Bound, BoundVerdict, BoundsAnalysis, analyze};
@@ -54,8 +54,8 @@ pub use predict::Predictions;
 pub use simulate::{Simulation, simulate};
 pub use site::{Sharing, TableSite, TableSource};
 pub use study::Study;
-pub use user_sites::{UserSite, simulate_with};
 pub use sweep::sweep;
+pub use user_sites::{UserSite, simulate_with};
 pub use {
     fedsa_analysis as analysis, fedsa_common as common, fedsa_problems as problems, fedsa_report as report,
     fedsa_spec as spec, fedsa_tables as tables,

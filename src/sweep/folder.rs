@@ -22,7 +22,7 @@ const FIGURES: &str = "figures";
 
 /// Whether the folder is already this sweep's. Refuses one that holds anything else.
 fn is_claimed(folder: &Path, grid: &Grid) -> Result<bool, Fault> {
-    // Looked for first: a shard that starts late must not take another's fresh outputs for a stranger's.
+    // Looked for first: a shard that starts meanwhile must not take the others' fresh outputs for a stranger's.
     let stranger =
         [CURVES, CELLS, SUMMARY, REPORT, FIGURES, "job.json"].into_iter().find(|name| folder.join(name).exists());
     let holds = match (read_json::<Grid>(&folder.join(CLAIM), FORMAT)?, stranger) {

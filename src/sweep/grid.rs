@@ -140,6 +140,7 @@ impl Grid {
     pub fn values(&self, setting: Setting) -> Vec<Value> {
         let shown = |text: &str| match text.parse() {
             Ok(toml::Value::Integer(number)) => number.into(),
+            Ok(toml::Value::Float(number)) if number == f64::from(number as u32) => (number as u32).into(),
             Ok(toml::Value::Float(number)) => number.into(),
             Ok(toml::Value::String(text)) => text.into(),
             _ => text.into(),

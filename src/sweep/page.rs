@@ -36,7 +36,7 @@ fn table(summary: &SweepSummary, most: usize) -> (Vec<String>, Vec<Vec<Cell>>) {
     column("MSE", &|setting| setting.squared_error.map(|error| error.mean).into());
     column("95% low", &|setting| end(setting, 0));
     column("95% high", &|setting| end(setting, 1));
-    column("slope", &|setting| setting.slope.map(|slope| (slope * 100.0).round() / 100.0).into());
+    column("slope", &|setting| setting.slope.map_or(Cell::Empty, |slope| format!("{slope:+.2}").into()));
     column("predicted bias²", &|setting| setting.theory.limit_squared_error.into());
     column("bound (18)", &|setting| setting.theory.bound.into());
     let scores: std::collections::BTreeSet<&String> =

@@ -128,7 +128,7 @@ impl SweepSummary {
         }
     }
 
-    /// Counts a cell's trouble, and quotes it if it is the first in its setting.
+    /// Counts a cell's trouble, and quotes it unless an earlier cell had the same cause.
     pub(super) fn note(&mut self, record: &Record) {
         self.diverged += usize::from(record.status == Status::Diverged);
         self.failed += usize::from(record.status == Status::Failed);

@@ -70,8 +70,7 @@ impl Theorist {
             (plan.routine.step, plan.routine.local_steps) = (None, 1);
             pool.install(|| theory::Theory::new(&study.pooled(), &plan, 1.0)).ok()?.bounds.ok()
         });
-        let mut bounds = shared.clone()?;
-        bounds.constants.local_steps = local_steps;
+        let bounds = shared.as_ref()?.for_local_steps(plan.routine.local_steps);
         (alpha * bounds.mixing_time(alpha) <= bounds.constants.allowance()).then_some(bounds)
     }
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod decisions;
 mod examples;
+mod experiments;
 mod network;
 mod no_tuning;
 mod reference;

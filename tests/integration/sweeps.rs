@@ -26,7 +26,7 @@ fn garnet() -> Sandbox {
 }
 
 /// Runs a command line that is written as for a shell.
-pub fn shell(sandbox: &Sandbox, line: &str) -> Ended {
+fn shell(sandbox: &Sandbox, line: &str) -> Ended {
     let words = shell_words::split(line.trim_start_matches("fedsa ")).unwrap();
     sandbox.run(&words.iter().map(String::as_str).collect::<Vec<_>>())
 }
@@ -35,7 +35,7 @@ pub fn document(sandbox: &Sandbox, line: &str) -> Value {
     shell(sandbox, &format!("{line} --json")).expect(0).json()
 }
 
-pub fn rows(sandbox: &Sandbox, file: &str) -> Vec<Row> {
+fn rows(sandbox: &Sandbox, file: &str) -> Vec<Row> {
     csv::Reader::from_reader(sandbox.read(file).as_bytes()).deserialize().map(Result::unwrap).collect()
 }
 
