@@ -63,19 +63,25 @@ fn separates(result: &RunResult, layout: &Layout) -> bool {
 
 fn judge_settling(result: &mut RunResult, plan: &Plan) {
     let Some(estimate) = result.estimated_error else { return };
-    let target = plan.tolerance.unwrap_or(FAR_FROM_SETTLED);
-    result.settled = Some(estimate <= target);
-    if estimate > target {
+    let constant_step = plan.routine.step.is_some_and(|step| step.decay == 0.0);
+    // A fixed budget's steps die away whether or not θ̄ has arrived, so there the exact error is the better witness.
+    // Under a constant step it is not: that settles at a point of its own.
+    let error = result.relative_error.filter(|_| plan.tolerance.is_none() && !constant_step).unwrap_or(estimate);
+    let settled = error <= plan.tolerance.unwrap_or(FAR_FROM_SETTLED);
+    result.settled = Some(settled);
+    if !settled {
         // Sampling error falls as the square root of the rounds. Without a tolerance, aim well inside "far".
         let goal = plan.tolerance.unwrap_or(FAR_FROM_SETTLED / 3.0);
-        let rounds = result.rounds as f64 * (estimate / goal).powi(2).clamp(4.0, 100.0);
+        let rounds = result.rounds as f64 * (error / goal).powi(2).clamp(4.0, 100.0);
         let unit = 10f64.powi(rounds.log10() as i32);
         result.suggested_rounds = Some(((rounds / unit).ceil() * unit) as u64);
-        if plan.routine.step.is_some_and(|step| step.decay == 0.0) {
-            result.notes.push(
-                "A constant step leaves noise that more rounds do not remove; a smaller or decaying one does.".into(),
-            );
-        }
+    }
+    if constant_step && error.max(result.relative_error.unwrap_or(0.0)) > FAR_FROM_SETTLED {
+        result.warnings.push(
+            "A constant step leaves noise and, with agents that differ, a bias, and more rounds remove neither. \
+             Leave `method` and [step] out to remove both."
+                .into(),
+        );
     }
 }
 

@@ -15,7 +15,7 @@ fn threads_and_instruction_sets_change_nothing() {
         ("garnet-td-lambda", "problem.lambda=0.7"),
         ("garnet-td-lambda", "problem.features={random=21}"),
         ("frozenlake-td", "problem.lambda=0.5"),
-        ("frozenlake-q", "problem.features={random=13}"),
+        ("overlapping-rooms", "problem.features={random=37}"),
         ("overlapping-rooms", "seed=2"),
         ("breast-cancer-logistic", "problem.order=random-walk"),
         ("diabetes-ridge", "participation.fraction=0.75"),

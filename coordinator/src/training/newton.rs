@@ -27,6 +27,9 @@ pub(super) struct NewtonRule {
     jacobian_rounds: f64,
     jacobian_samples: f64,
     next_jacobian: u64,
+    /// The samples behind g since the warm-up, now and when M last changed.
+    samples: f64,
+    damping_samples: f64,
     /// h_i: each agent's last counted mean operator, end to end.
     memory: Vec<f64>,
     batches: BatchSums,
@@ -49,6 +52,8 @@ impl NewtonRule {
             jacobian_rounds: 0.0,
             jacobian_samples: 0.0,
             next_jacobian: 0,
+            samples: 0.0,
+            damping_samples: 0.0,
             memory: vec![0.0; plan.agents.len() * dim],
             batches: BatchSums::default(),
             factors: Factors::default(),
@@ -87,7 +92,13 @@ impl NewtonRule {
         for (weight, upload) in returns.iter() {
             iterate.visits.count(weight * plan.agents.len() as f64, upload, plan.routine.local_steps);
         }
+        if round <= self.warm_up {
+            (self.samples, self.jacobian_rounds, self.jacobian_samples) = (0.0, 0.0, 0.0);
+        }
+        let samples = returns.iter().count() as f64 * f64::from(plan.routine.local_steps);
+        self.samples += samples;
         if self.wants_jacobian(round) {
+            self.jacobian_samples += samples;
             self.absorb_jacobians(plan, returns, round);
         }
         if self.factors.is_empty() {
@@ -107,11 +118,8 @@ impl NewtonRule {
     }
 
     fn absorb_jacobians(&mut self, plan: &Plan, returns: Returns, round: u64) {
-        if round <= self.warm_up {
-            (self.jacobian_rounds, self.jacobian_samples) = (0.0, 0.0);
-        }
         self.jacobian_rounds += 1.0;
-        self.jacobian_samples += returns.iter().count() as f64 * f64::from(plan.routine.local_steps);
+        self.damping_samples = self.samples;
         let forgetting = if is_nonlinear(plan) { 4.0 } else { 2.0 };
         let gain = forgetting / (self.jacobian_rounds + forgetting - 1.0);
         self.jacobian.iter_mut().for_each(|mean| *mean *= 1.0 - gain);
@@ -152,7 +160,7 @@ impl NewtonRule {
             _ => true,
         };
         let coordinates = if shape.tabular { plan.geometry.active } else { dim };
-        let mut damping = coordinates as f64 / self.jacobian_samples;
+        let mut damping = coordinates as f64 / self.damping_samples;
         while damping < 1e30 && !is_safe(damping) {
             damping *= 2.0;
         }

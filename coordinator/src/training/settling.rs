@@ -1,6 +1,6 @@
 //! How far the answer is from where the run is heading, judged without θ*.
 
-use fedsa_common::Geometry;
+use fedsa_common::{Method, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::norm;
@@ -12,6 +12,8 @@ pub const FAR_FROM_SETTLED: f64 = 0.1;
 /// the verdict on a fixed budget is only advice and should not cry wolf at noise.
 const BLIND_DRIFT_WHEN_STOPPING: f64 = 100.0;
 const BLIND_DRIFT_WHEN_ADVISING: f64 = 8.0;
+/// Algorithm 1's bias shrinks with its step, which looks just like drift.
+const BLIND_DRIFT_UNDER_BIAS: f64 = 1.0;
 
 /// Past this many coordinates an evenly spaced subset stands for all, which bounds the memory.
 pub(super) fn stride(dim: usize) -> usize {
@@ -51,11 +53,12 @@ impl Settling {
     }
 
     /// Estimates the relative error of `answer`. `unexplored` is the share of coordinates that were hardly sampled.
-    pub fn judge(&mut self, answer: &[f64], geometry: &Geometry, unexplored: f64, advising: bool) -> Option<f64> {
+    pub fn judge(&mut self, answer: &[f64], plan: &Plan, unexplored: f64, advising: bool) -> Option<f64> {
         let [old, middle, new] = &self.windows[..] else { return None };
-        let noise = distance(answer, &self.early_tail);
+        let (noise, geometry) = (distance(answer, &self.early_tail), &plan.geometry);
         let error = if advising {
-            noise.max(drift_to_come(old, middle, new, BLIND_DRIFT_WHEN_ADVISING))
+            let biased = plan.routine.method == Method::LocalSa;
+            noise.max(drift_to_come(old, middle, new, if biased { BLIND_DRIFT_UNDER_BIAS } else { BLIND_DRIFT_WHEN_ADVISING }))
         } else {
             // Any one difference can be small by luck, so three must agree.
             let spread = distance(&new.mean, &middle.mean).max(distance(&middle.mean, &old.mean) / 2.0);
@@ -96,34 +99,19 @@ fn drift_to_come(old: &Window, middle: &Window, new: &Window, blind: f64) -> f64
 mod tests {
     use super::*;
 
-    fn judged(path: impl Fn(f64) -> f64) -> f64 {
-        let mut settling = Settling::default();
-        for time in [1.0, 2.0, 4.0] {
-            settling.note_window(time, vec![path(time)]);
-        }
-        settling.note_early_tail(vec![path(4.0)]);
-        let geometry = Geometry {
-            family: fedsa_common::Family::Linear,
-            active: 1,
-            reachable: Vec::new(),
-            discount: None,
-            mean_size: 1.0,
-            magnitude: 1.0,
-            yardstick: None,
-        };
-        settling.judge(&[path(4.0)], &geometry, 0.0, false).unwrap()
+    fn to_come(path: impl Fn(f64) -> f64) -> f64 {
+        let [old, middle, new] = [1.0, 2.0, 4.0].map(|time| Window { time, mean: vec![path(time)] });
+        drift_to_come(&old, &middle, &new, BLIND_DRIFT_WHEN_STOPPING)
     }
 
     #[test]
     fn a_slow_approach_counts_by_the_way_left_and_not_by_its_speed() {
         let path = |time: f64| 1.0 - 0.5 * (-0.01 * time).exp();
-        let left = (1.0 - path(4.0)) / path(4.0);
-        assert!((judged(path) / left - 1.0).abs() < 0.05);
+        assert!((to_come(path) / (1.0 - path(4.0)) - 1.0).abs() < 0.05);
     }
 
     #[test]
-    fn standing_at_zero_is_not_settling() {
-        assert_eq!(judged(|_| 0.0), 1.0);
-        assert_eq!(judged(|_| 3.0), 0.0);
+    fn rest_and_wandering_are_not_drift_but_a_straight_line_is() {
+        assert_eq!([to_come(|_| 3.0), to_come(|time| (time - 2.0).abs()), to_come(|time| time)], [0.0, 0.0, 200.0]);
     }
 }

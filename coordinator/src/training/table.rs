@@ -1,5 +1,6 @@
 //! Combining sparse changes to a table, at a cost in proportion to the coordinates touched.
 
+use std::hint::select_unpredictable;
 use std::sync::LazyLock;
 
 use fedsa_common::{Family, Plan, Routine, Shape, Upload};
@@ -9,6 +10,8 @@ use super::{Iterate, Overflow, Progress, Returns};
 
 /// With fewer visits than this a coordinate says little about its root.
 const FEW_VISITS: f64 = 3.0;
+/// However rare a state, its step shrinks no faster than at this rate, or it would never leave its initial value.
+const RARE_STATE_RATE: f64 = 0.1;
 
 /// Pooled counts, each agent's weighted by N·w_i.
 #[derive(Serialize, Deserialize)]
@@ -44,12 +47,24 @@ impl Visits {
         among.iter().filter(|&&index| self.by_coordinate[index as usize] < visits).count()
     }
 
-    /// How fast steps shrink with visits: the inverse of the horizon, which near γ = 1 is the episodes' length.
-    fn rate(&self, plan: &Plan) -> f64 {
+    /// The step of a coordinate, as a function of its visits.
+    fn steps(&self, plan: &Plan) -> impl Fn(f64) -> f64 + use<> {
+        // The inverse of the horizon, which near γ = 1 is the episodes' length.
         let by_episodes = ((1.0 + self.terminals) / (1.0 + self.samples)).min(0.01);
-        let rate = by_episodes.max(1.0 - plan.geometry.discount.unwrap_or(0.0));
-        // TD affords larger steps because no maximum turns noise into bias.
-        if plan.geometry.family == Family::Td { rate / 4.0 } else { rate }
+        let mut rate = by_episodes.max(1.0 - plan.geometry.discount.unwrap_or(0.0));
+        let (trace_length, powers, mut floor) = (plan.routine.trace_length, &*POWERS, 0.0);
+        if plan.geometry.family == Family::Td {
+            // TD affords larger steps because no maximum turns noise into bias. A trace shortens the horizon.
+            rate *= trace_length / 4.0;
+            // Its slow mode is held back by Σ 1/a_j, to which rare states add little. So they can have smaller steps
+            // than their own visits call for, and are spared the bias of large ones.
+            floor = rate * self.samples / (2 * plan.geometry.reachable.len().max(1)) as f64;
+        }
+        move |visits| {
+            let (own, early) = (rate * visits, RARE_STATE_RATE * visits);
+            let shared = select_unpredictable(early < floor, early, floor);
+            1.0 / (trace_length + powers.of(select_unpredictable(own > shared, own, shared)))
+        }
     }
 }
 
@@ -121,8 +136,7 @@ impl TableRule {
 
         let mut pace = step;
         if corrected {
-            let (rate, trace_length, powers) = (iterate.visits.rate(plan), plan.routine.trace_length, &*POWERS);
-            let step_after = |visits: f64| 1.0 / (trace_length + powers.of(rate * visits));
+            let step_after = iterate.visits.steps(plan);
             for &index in &tally.changed[..tally.touched] {
                 let j = index as usize;
                 let denominator = std::mem::take(&mut tally.saturation[j]) + (1.0 - steps[j]);
