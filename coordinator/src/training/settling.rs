@@ -58,7 +58,12 @@ impl Settling {
         let (noise, geometry) = (distance(answer, &self.early_tail), &plan.geometry);
         let error = if advising {
             let biased = plan.routine.method == Method::LocalSa;
-            noise.max(drift_to_come(old, middle, new, if biased { BLIND_DRIFT_UNDER_BIAS } else { BLIND_DRIFT_WHEN_ADVISING }))
+            noise.max(drift_to_come(
+                old,
+                middle,
+                new,
+                if biased { BLIND_DRIFT_UNDER_BIAS } else { BLIND_DRIFT_WHEN_ADVISING },
+            ))
         } else {
             // Any one difference can be small by luck, so three must agree.
             let spread = distance(&new.mean, &middle.mean).max(distance(&middle.mean, &old.mean) / 2.0);

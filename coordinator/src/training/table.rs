@@ -10,8 +10,10 @@ use super::{Iterate, Overflow, Progress, Returns};
 
 /// With fewer visits than this a coordinate says little about its root.
 const FEW_VISITS: f64 = 3.0;
+/// Short episodes are never taken to mean a horizon under 100 steps.
+const SHORTEST_HORIZON_RATE: f64 = 0.01;
 /// However rare a state, its step shrinks no faster than at this rate, or it would never leave its initial value.
-const RARE_STATE_RATE: f64 = 0.1;
+const RARE_STATE_RATE: f64 = 0.04;
 
 /// Pooled counts, each agent's weighted by N·w_i.
 #[derive(Serialize, Deserialize)]
@@ -50,16 +52,20 @@ impl Visits {
     /// The step of a coordinate, as a function of its visits.
     fn steps(&self, plan: &Plan) -> impl Fn(f64) -> f64 + use<> {
         // The inverse of the horizon, which near γ = 1 is the episodes' length.
-        let by_episodes = ((1.0 + self.terminals) / (1.0 + self.samples)).min(0.01);
-        let mut rate = by_episodes.max(1.0 - plan.geometry.discount.unwrap_or(0.0));
-        let (trace_length, powers, mut floor) = (plan.routine.trace_length, &*POWERS, 0.0);
-        if plan.geometry.family == Family::Td {
+        let by_episodes = ((1.0 + self.terminals) / (1.0 + self.samples)).min(SHORTEST_HORIZON_RATE);
+        let by_discount = 1.0 - plan.geometry.discount.unwrap_or(0.0);
+        let (trace_length, powers) = (plan.routine.trace_length, &*POWERS);
+        let (rate, floor) = if plan.geometry.family == Family::Td {
             // TD affords larger steps because no maximum turns noise into bias. A trace shortens the horizon.
-            rate *= trace_length / 4.0;
+            let rate = by_discount.max(by_episodes) * trace_length / 4.0;
             // Its slow mode is held back by Σ 1/a_j, to which rare states add little. So they can have smaller steps
             // than their own visits call for, and are spared the bias of large ones.
-            floor = rate * self.samples / (2 * plan.geometry.reachable.len().max(1)) as f64;
-        }
+            (rate, rate * self.samples / (2 * plan.geometry.reachable.len().max(1)) as f64)
+        } else {
+            // What counts is the greedy policy's horizon, which is unknown but usually shorter than the behaviour's.
+            // That policy may live in the rare states, so they get no floor.
+            (by_discount.max((by_episodes * SHORTEST_HORIZON_RATE).sqrt()), 0.0)
+        };
         move |visits| {
             let (own, early) = (rate * visits, RARE_STATE_RATE * visits);
             let shared = select_unpredictable(early < floor, early, floor);
