@@ -1,9 +1,9 @@
 """Soak benchmarks for a networked run: many agents, a huge θ, a million rounds, and what safety costs.
 
-    cargo build --release && python3 benches/soak.py [NAME ...]
+    python3 benches/soak.py [NAME ...]
 
 Each prints one JSON line, and the exit status is 1 if any missed its bound. Every run must also
-end with the bits of `fedsa simulate`. Needs Linux and only the standard library.
+end with the bits that it should. Needs Linux, cargo and only the standard library.
 """
 
 from __future__ import annotations
@@ -21,48 +21,72 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 Report = dict[str, Any]
 
-SPEC = """
+TD = """
 rounds = {rounds}
-local_steps = {local_steps}
+local_steps = 10
 method = "local-sa"
 step.alpha = 0.05
 
 [problem]
 kind = "td"
 discount = 0.9
-features = {{ random = {dim}, seed = 0 }}
+features = {{ random = 16, seed = 0 }}
 
 [[agents]]
 name = "site"
 count = {agents}
-garnet = {{ states = {states}, actions = 2, branching = 2, heterogeneity = 0.2 }}
+garnet = {{ states = 64, actions = 2, branching = 2, heterogeneity = 0.2 }}
 """
+
+IDLE = """
+rounds = {rounds}
+method = "local-sa"
+step.alpha = 1.0
+
+[problem]
+kind = "custom"
+dim = {dim}
+
+[[agents]]
+name = "site"
+count = 4
+"""
+
+
+@cache
+def programs() -> dict[str, str]:
+    """Builds `fedsa` and `idle_agent`, and gives their paths."""
+    build = ["cargo", "build", "--release", "--bins", "--bench", "idle_agent", "--message-format", "json"]
+    lines = subprocess.run(build, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, check=True).stdout.splitlines()
+    return {made["target"]["name"]: made["executable"] for made in map(json.loads, lines) if made.get("executable")}
 
 
 class Federation:
     """A coordinator on loopback, and agent processes that share its agents evenly."""
 
-    def __init__(self, fedsa: Path, folder: Path, agents: int, flags: Sequence[str]) -> None:
-        self.fedsa, self.folder, self.agents, self.flags = fedsa, folder, agents, flags
+    def __init__(self, folder: Path, agents: int, flags: Sequence[str]) -> None:
+        self.folder, self.agents, self.flags = folder, agents, flags
         self.started: list[subprocess.Popen[bytes]] = []
         self.address = ""
 
-    def spawn(self, arguments: Sequence[str], name: str) -> subprocess.Popen[bytes]:
+    def spawn(self, program: str, arguments: Sequence[str], name: str) -> subprocess.Popen[bytes]:
+        command = [programs()[program], *arguments]
         with (self.folder / f"{name}.out").open("w") as out, (self.folder / f"{name}.log").open("a") as log:
-            self.started.append(subprocess.Popen([self.fedsa, *arguments], cwd=self.folder, stdout=out, stderr=log))
+            self.started.append(subprocess.Popen(command, cwd=self.folder, stdout=out, stderr=log))
         return self.started[-1]
 
     def log(self) -> str:
         return (self.folder / "coordinator.log").read_text()
 
     def start_coordinator(self, *flags: str) -> subprocess.Popen[bytes]:
-        usual = ["coordinator", ".", "--listen", "127.0.0.1:0", "--json"]
-        coordinator = self.spawn([*usual, *self.flags, *flags], "coordinator")
+        usual = ["coordinator", ".", "--listen", "127.0.0.1:0", "--out", "out"]
+        coordinator = self.spawn("fedsa", [*usual, *self.flags, *flags], "coordinator")
         while not (found := re.search(r"listening on (\S+)\n", self.log())):
             if coordinator.poll() is not None:
                 sys.exit(self.log())
@@ -75,38 +99,51 @@ class Federation:
         if "--insecure" in self.flags:
             who = ["--coordinator", self.address, *(f"--name={name}" for name in names)]
         else:
-            who = [f"--invite=.fedsa/credentials/{name}.invite" for name in names]
-        return self.spawn(["agent", *who, *self.flags], "agents")
+            who = [f"--invite={invite(name)}" for name in names]
+        return self.spawn("fedsa", ["agent", *who, *self.flags], "agents")
 
-    def finish(self, coordinator: subprocess.Popen[bytes]) -> Report:
-        _, status, usage = os.wait4(coordinator.pid, 0)
-        coordinator.returncode = os.waitstatus_to_exitcode(status)
-        if coordinator.returncode:
+    def is_simulated_alike(self, result: Report) -> bool:
+        if self.spawn("fedsa", ["simulate", ".", "--json"], "simulate").wait():
+            return False
+        return bool(result["digest"] == json.loads((self.folder / "simulate.out").read_text())["digest"])
+
+    def finish(self, coordinator: subprocess.Popen[bytes], is_right: Callable[[Report], bool]) -> Report:
+        # The peak that the system reports on exit can be this script's own, from before the exec.
+        peak = 0.0
+        while (seen := memory(coordinator.pid, "VmHWM")) is not None:
+            peak = seen
+            time.sleep(0.02)
+        if coordinator.wait():
             sys.exit(self.log())
-        result = json.loads((self.folder / "coordinator.out").read_text())
-        simulate = [str(self.fedsa), "simulate", ".", "--json", "--out", "simulated"]
-        simulated = json.loads(subprocess.run(simulate, cwd=self.folder, capture_output=True, check=True).stdout)
+        result = json.loads((self.folder / "out/result.json").read_text())
         return {
             "rounds_per_s": round(result["rounds"] / result["seconds"], 2),
-            "coordinator_peak_mib": round(usage.ru_maxrss / 1024, 1),
-            "same_bits": result["exact"] and result["digest"] == simulated["digest"],
+            "coordinator_peak_mib": round(peak, 1),
+            "same_bits": result["exact"] and is_right(result),
         }
 
     def run(self, processes: int, *coordinator_flags: str) -> Report:
         coordinator = self.start_coordinator(*coordinator_flags)
         for process in range(processes):
             self.start_agents(process, processes)
-        return self.finish(coordinator)
+        return self.finish(coordinator, self.is_simulated_alike)
+
+    def run_idle(self) -> Report:
+        coordinator = self.start_coordinator()
+        for name in (f"site-{agent}" for agent in range(self.agents)):
+            self.spawn("idle_agent", [self.address, name] if "--insecure" in self.flags else [invite(name)], "agents")
+        return self.finish(coordinator, lambda result: set(result["theta"]) == {result["rounds"] / 1024})
+
+
+def invite(name: str) -> str:
+    return f".fedsa/credentials/{name}.invite"
 
 
 @contextmanager
-def federation(
-    fedsa: Path, *flags: str, agents: int = 4, dim: int = 16, states: int = 64, local_steps: int = 10, rounds: int
-) -> Iterator[Federation]:
+def federation(spec: str, *flags: str, agents: int = 4, **sizes: int) -> Iterator[Federation]:
     with tempfile.TemporaryDirectory() as folder:
-        spec = SPEC.format(agents=agents, dim=dim, states=states, local_steps=local_steps, rounds=rounds)
-        (Path(folder) / "spec.toml").write_text(spec)
-        made = Federation(fedsa, Path(folder), agents, flags)
+        (Path(folder) / "spec.toml").write_text(spec.format(agents=agents, **sizes))
+        made = Federation(Path(folder), agents, flags)
         try:
             yield made
         finally:
@@ -115,31 +152,44 @@ def federation(
                 process.wait()
 
 
-def many_agents(fedsa: Path) -> Report:
+def memory(pid: int, field: str) -> float | None:
+    """MiB from a child's status, unless it has ended."""
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else None
+
+
+def many_agents() -> Report:
     """1,000 agents at d = 16, sharing 8 connections and with one each: the coordinator stays under 100 MiB."""
     runs = {}
     for processes in (8, 1000):
-        with federation(fedsa, agents=1000, rounds=300) as made:
+        with federation(TD, agents=1000, rounds=300) as made:
             runs[f"{processes}_processes"] = made.run(processes)
     return runs | {"holds": all(run["same_bits"] and run["coordinator_peak_mib"] < 100 for run in runs.values())}
 
 
-def huge_theta(fedsa: Path) -> Report:
-    """4 agents at d = 10,000,000."""
-    with federation(fedsa, dim=10_000_000, states=2, local_steps=1, rounds=20) as made:
-        run = made.run(4)
+def large_theta() -> Report:
+    """4 idle agents at d = 1,000,000, in plaintext: the coordinator stays under 100 MiB."""
+    with federation(IDLE, "--insecure", dim=1_000_000, rounds=200) as made:
+        run = made.run_idle()
+    return run | {"holds": run["same_bits"] and run["coordinator_peak_mib"] < 100}
+
+
+def huge_theta() -> Report:
+    """4 idle agents at d = 10,000,000."""
+    with federation(IDLE, dim=10_000_000, rounds=30) as made:
+        run = made.run_idle()
     return run | {"holds": run["same_bits"]}
 
 
 def footprint(pid: int) -> tuple[float, int] | None:
     """A process's resident MiB and open descriptors, unless it has ended."""
-    resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return (int(resident[1]) / 1024, len(os.listdir(f"/proc/{pid}/fd"))) if resident else None
+    resident = memory(pid, "VmRSS")
+    return (resident, len(os.listdir(f"/proc/{pid}/fd"))) if resident else None
 
 
-def million_rounds(fedsa: Path) -> Report:
+def million_rounds() -> Report:
     """1,000,000 rounds while agents are killed and frozen in turn: memory and descriptors stay flat."""
-    with federation(fedsa, "--link-timeout", "500ms", rounds=1_000_000) as made:
+    with federation(TD, "--link-timeout", "500ms", rounds=1_000_000) as made:
         coordinator = made.start_coordinator()
         agents = [made.start_agents(process, 4) for process in range(4)]
         samples: dict[str, list[tuple[float, int]]] = {"coordinator": [], "agent": []}
@@ -159,7 +209,7 @@ def million_rounds(fedsa: Path) -> Report:
                 victim = 1 + turn // 2 % 3
                 agents[victim].kill()
                 agents[victim] = made.start_agents(victim, 4)
-        run = made.finish(coordinator) | {"reconnects": made.log().count("is back")}
+        run = made.finish(coordinator, made.is_simulated_alike) | {"reconnects": made.log().count("is back")}
     holds = run["same_bits"] and run["reconnects"] >= 10
     for who, taken in samples.items():
         # The second quarter, once allocators have warmed up, against the last.
@@ -171,13 +221,13 @@ def million_rounds(fedsa: Path) -> Report:
     return run | {"holds": holds}
 
 
-def cost_of_safety(fedsa: Path) -> Report:
+def cost_of_safety() -> Report:
     """TLS and checkpoints together cost under 15% with 4 agents at d = 16 and H = 10; 9 alternating pairs."""
     pairs = []
     for _ in range(9):
-        with federation(fedsa, rounds=40_000) as made:
+        with federation(TD, rounds=40_000) as made:
             safe = made.run(4)
-        with federation(fedsa, "--insecure", rounds=40_000) as made:
+        with federation(TD, "--insecure", rounds=40_000) as made:
             pairs.append((safe, made.run(4, "--checkpoint-every", "1h")))
     cost = statistics.median(1 - safe["rounds_per_s"] / bare["rounds_per_s"] for safe, bare in pairs)
     return {
@@ -188,8 +238,8 @@ def cost_of_safety(fedsa: Path) -> Report:
     }
 
 
-SOAKS: dict[str, Callable[[Path], Report]] = {
-    soak.__name__.replace("_", "-"): soak for soak in (many_agents, huge_theta, million_rounds, cost_of_safety)
+SOAKS: dict[str, Callable[[], Report]] = {
+    soak.__name__.replace("_", "-"): soak for soak in (many_agents, large_theta, huge_theta, million_rounds, cost_of_safety)
 }
 
 
@@ -197,13 +247,12 @@ def main() -> None:
     listing = "\n".join(f"{name}: {soak.__doc__}" for name, soak in SOAKS.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the soaks to run; by default, all")
-    parser.add_argument("--fedsa", type=Path, default=Path(__file__).parents[1] / "target/release/fedsa")
     args = parser.parse_args()
     if unknown := set(args.names) - set(SOAKS):
         parser.error(f"there is no soak named {unknown.pop()}")
     all_hold = True
     for name in args.names or SOAKS:
-        report = SOAKS[name](args.fedsa.resolve())
+        report = SOAKS[name]()
         print(json.dumps({"soak": name} | report), flush=True)
         all_hold &= report["holds"]
     sys.exit(0 if all_hold else 1)

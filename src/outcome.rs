@@ -8,7 +8,7 @@ use fedsa_common::{Evaluation, Fault};
 use fedsa_coordinator::session::Ending;
 use fedsa_coordinator::training::{self, Stop, Training};
 use fedsa_problems::decision::FeatureRows;
-use fedsa_problems::{Agreement, Answer, Field};
+use fedsa_problems::{Agreement, Answer, Field, Layout};
 use fedsa_report::{AgentResult, AnswerTable, Cell, HistoryPoint, RunResult, RunView};
 
 use crate::folder::RunFolder;
@@ -39,7 +39,7 @@ pub struct Outcome {
 pub(crate) struct End<'a> {
     pub ending: Ending,
     /// `None` if it ended before there was a plan.
-    pub trained: Option<(&'a Training, &'a Agreement)>,
+    pub trained: Option<(Training, &'a Agreement)>,
     /// The first agent's features, if they are at hand. Otherwise they are built from the shared files.
     pub features: Option<&'a FeatureRows>,
     /// By agent; may be empty, as may each.
@@ -55,10 +55,11 @@ impl End<'_> {
     pub fn conclude(self, job: &Job, mut monitor: Monitor, folder: Option<&RunFolder>) -> Result<Outcome, Fault> {
         monitor.finish()?;
         let mut result = RunResult { seconds: self.seconds, exact: self.exact, ..blank_result(job) };
-        let (mut table, mut model) = (None, None);
-        if let Some((training, agreement)) = self.trained {
+        let (mut table, mut model, mut unvisited) = (None, None, Vec::new());
+        if let Some((training, agreement)) = &self.trained {
             let answer = training.answer();
             describe_training(&mut result, training, &answer, agreement, &monitor);
+            unvisited.clone_from(&answer.verdict.unvisited);
             self.describe_agents(&mut result.agents, &agreement.weights);
             result.residual = pooled_operator(&self.evaluations, &agreement.weights).map(|mean| norm(mean.into_iter()));
             if training.stop() != Some(Stop::Diverged) {
@@ -72,7 +73,15 @@ impl End<'_> {
                 folder.map_or(Ok(()), |folder| folder.write_answer(answer()).and_then(|()| model.save(folder)))?;
             }
         }
-        verdicts::pronounce(&mut result, self.ending, self.trained);
+        verdicts::pronounce(
+            &mut result,
+            self.ending,
+            self.trained.as_ref().map(|(training, agreement)| (training, *agreement)),
+        );
+        // Names take several times the memory of θ, so training makes way for them.
+        if let Some(agreement) = self.trained.map(|(_, agreement)| agreement) {
+            name_coordinates(&mut result, &agreement.layout, &unvisited);
+        }
 
         let view = RunView { result: &result, history: &monitor.history, answer: table.as_ref(), live: None };
         let (summary, report) = (fedsa_report::summary(&view), fedsa_report::run_page(&view));
@@ -124,9 +133,8 @@ pub(crate) fn describe_training(
 ) {
     let (layout, theta) = (&agreement.layout, &answer.verdict.theta);
     (result.rounds, result.samples, result.bytes) = (training.round(), training.samples(), training.payload_bytes());
-    (result.names, result.theta) = (layout.names(), layout.to_output(theta));
+    result.theta = layout.to_output(theta);
     result.digest = digest(&result.theta);
-    result.unvisited = answer.verdict.unvisited.iter().map(|&index| result.names[index as usize].clone()).collect();
     result.estimated_error = answer.estimated_error;
     result.relative_error = monitor.root.as_ref().map(|root| root.relative_error(theta));
     result.theta_star = monitor.root.as_ref().map(|root| layout.to_output(&root.theta));
@@ -140,6 +148,11 @@ pub(crate) fn describe_training(
     for ((agent, &weight), &rounds) in result.agents.iter_mut().zip(&agreement.weights).zip(&answer.rounds_counted) {
         (agent.weight, agent.rounds_counted) = (weight, rounds);
     }
+}
+
+pub(crate) fn name_coordinates(result: &mut RunResult, layout: &Layout, unvisited: &[u32]) {
+    result.names = layout.names();
+    result.unvisited = unvisited.iter().map(|&index| result.names[index as usize].clone()).collect();
 }
 
 /// A short name for θ's exact bits.

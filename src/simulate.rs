@@ -142,7 +142,7 @@ pub fn simulate(job: &Job, options: &RunOptions, threads: Option<NonZeroUsize>) 
         let ending = run.train(checkpoint).unwrap_or_else(Ending::Failed);
         let Run { simulation: Simulation { training, .. }, monitor, seconds, exact, .. } = run;
         let evaluations = if ending.has_answer() { study.evaluate(&training.answer().verdict) } else { Vec::new() };
-        let trained = Some((&training, &study.agreement));
+        let trained = Some((training, &study.agreement));
         let end =
             End { ending, trained, features: study.features(), evaluations, latencies: Vec::new(), seconds, exact };
         end.conclude(job, monitor, folder.as_ref())

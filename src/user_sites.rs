@@ -206,7 +206,7 @@ fn simulate_sites(
     let cut_short = |fault| if options.is_interrupted() { Ending::Interrupted } else { Ending::Failed(fault) };
     let (ending, evaluations) = scored.unwrap_or_else(|fault| (cut_short(fault), Vec::new()));
     let Run { simulation, monitor, seconds, exact, .. } = run;
-    let trained = Some((&simulation.training, agreement));
+    let trained = Some((simulation.training, agreement));
     let end = End { ending, trained, features: None, evaluations, latencies: Vec::new(), seconds, exact };
     end.conclude(job, monitor, folder.as_ref())
 }

@@ -177,6 +177,7 @@ impl CheckpointStore {
 #[derive(Clone, Copy, Debug)]
 pub struct CheckpointTimer {
     shortest: Duration,
+    interval: Duration,
     due: Duration,
 }
 
@@ -185,10 +186,12 @@ impl CheckpointTimer {
     pub const SHORTEST: Duration = Duration::from_secs(1);
     /// The work between two checkpoints lasts at least this many times as long as one of them, so they cost 2%.
     const WORK_PER_COST: u32 = 50;
+    /// The interval grows by at most this factor, so that one stall does not put off the next checkpoint for long.
+    const GROWTH: u32 = 16;
 
     /// A timer whose first checkpoint is due at `now + shortest`.
     pub fn new(now: Duration, shortest: Duration) -> Self {
-        Self { shortest, due: now.saturating_add(shortest) }
+        Self { shortest, interval: shortest, due: now.saturating_add(shortest) }
     }
 
     /// Whether to take a checkpoint now.
@@ -198,7 +201,9 @@ impl CheckpointTimer {
 
     /// Notes a checkpoint that ended at `now`, having taken `cost` to gather and write.
     pub fn record(&mut self, now: Duration, cost: Duration) {
-        self.due = now.saturating_add(self.shortest.max(cost.saturating_mul(Self::WORK_PER_COST)));
+        let longest = self.interval.max(Self::SHORTEST).saturating_mul(Self::GROWTH);
+        self.interval = cost.saturating_mul(Self::WORK_PER_COST).min(longest).max(self.shortest);
+        self.due = now.saturating_add(self.interval);
     }
 }
 
@@ -292,7 +297,9 @@ mod tests {
         let mut timer = CheckpointTimer::new(seconds(0), seconds(1));
         assert!(!timer.is_due(Duration::from_millis(999)) && timer.is_due(seconds(1)));
         timer.record(seconds(10), seconds(2));
-        assert!(!timer.is_due(seconds(109)) && timer.is_due(seconds(110)));
+        assert!(!timer.is_due(seconds(25)) && timer.is_due(seconds(26)), "the first may have been a stall");
+        timer.record(seconds(30), seconds(2));
+        assert!(!timer.is_due(seconds(129)) && timer.is_due(seconds(130)));
     }
 
     proptest! {

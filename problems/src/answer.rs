@@ -28,7 +28,10 @@ impl Layout {
         features: Option<&FeatureRows>,
     ) -> Answer<'a> {
         let Self::Decision(vocabulary) = self else {
-            let names = self.names().into_iter();
+            let names: Box<dyn Iterator<Item = String>> = match *self {
+                Self::Numbered { dim } => Box::new((0..dim).map(|coordinate| coordinate.to_string())),
+                _ => Box::new(self.names().into_iter()),
+            };
             return listing(
                 "Coefficients",
                 ["name", "coefficient"],

@@ -9,7 +9,7 @@ use crate::Malformed;
 use crate::wire::{Blob, Chunk};
 
 /// The size of a chunk, and the most that one message's blobs keep inline.
-pub const CHUNK: usize = 256 << 10;
+pub const CHUNK: usize = 128 << 10;
 const WORD: usize = size_of::<u64>();
 /// More than the files of any brief.
 const MOST_CHUNKED_BLOBS: usize = 1024;

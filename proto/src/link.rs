@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 
-use crate::blob::CHUNK;
-
 /// The version in a Hello.
 pub const PROTOCOL: u32 = 1;
 /// The metadata entry that holds the Hello.
@@ -17,9 +15,9 @@ pub const SERVER_NAME: &str = "fedsa";
 pub const ALPN: &[u8] = b"h2";
 
 /// The largest gRPC message, and the largest HTTP/2 frame.
-pub const LARGEST_FRAME: usize = 4 * CHUNK;
-/// The bytes that a peer may have in flight on one stream.
-pub const STREAM_WINDOW: u32 = 4 << 20;
+pub const LARGEST_FRAME: usize = 1 << 20;
+/// The bytes that a peer may have in flight on one stream. More would only pile up outside the cache.
+pub const STREAM_WINDOW: u32 = 1 << 20;
 /// The bytes that a peer may have in flight on one connection.
 pub const CONNECTION_WINDOW: u32 = 16 << 20;
 /// The most bytes of headers on a call.

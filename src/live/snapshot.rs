@@ -11,7 +11,7 @@ use fedsa_report::{AnswerTable, HistoryPoint, Live, LiveAgent, RunResult, RunVie
 
 use crate::Job;
 use crate::monitor::Monitor;
-use crate::outcome::{blank_result, describe_training, head};
+use crate::outcome::{blank_result, describe_training, head, name_coordinates};
 
 /// A longer θ is left out, as copying and naming it would hold up a round.
 const MOST_COORDINATES: usize = 100_000;
@@ -102,6 +102,7 @@ impl Subject {
 fn show_theta(snapshot: &mut Snapshot, training: &Training, agreement: &Agreement, monitor: &Monitor) {
     let (result, answer, layout) = (&mut snapshot.result, training.answer(), &agreement.layout);
     describe_training(result, training, &answer, agreement, monitor);
+    name_coordinates(result, &agreement.layout, &answer.verdict.unvisited);
     // Values would need the features, which a coordinator builds only at the end. Until then θ is shown.
     let needs_features = matches!(layout, Layout::Decision(_)) && !layout.shape().tabular;
     snapshot.answer = (!needs_features)

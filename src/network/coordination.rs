@@ -63,7 +63,7 @@ impl<'a> Coordination<'a> {
         }
         let end = End {
             ending,
-            trained: training.as_ref().zip(self.planner.agreement()),
+            trained: training.zip(self.planner.agreement()),
             features: None,
             evaluations: evaluations.into_iter().map(Option::unwrap_or_default).collect(),
             latencies: status.agents.iter().map(|agent| agent.latency).collect(),

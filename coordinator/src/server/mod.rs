@@ -42,6 +42,12 @@ pub struct Entrance {
     pub health: Option<Port>,
 }
 
+/// For the thread that waits on the disk.
+enum Errand {
+    Write(Checkpoint),
+    Load,
+}
+
 /// A coordinator that is listening. Dropping it cuts every stream, which agents take for a crash.
 pub struct Server {
     settings: Settings,
@@ -72,6 +78,8 @@ impl Server {
     }
 
     /// Runs the job to its end, going on from `checkpoint` if there is one. The agents are not yet told.
+    ///
+    /// Without a store, checkpoints are kept in memory, for agents that restart.
     pub fn run(
         &mut self,
         overseer: &mut dyn Overseer,
@@ -79,27 +87,32 @@ impl Server {
         checkpoint: Option<Checkpoint>,
     ) -> Result<Outcome, Fault> {
         let session = Session::new(self.settings.clone(), checkpoint)?;
-        let (writer, checkpoints) = mpsc::channel::<Arc<Checkpoint>>();
-        let reports = self.inbox.sender().clone();
-        let write = move || {
-            for checkpoint in checkpoints {
-                let written = store.as_mut().map_or(Ok(()), |store| store.save(&checkpoint));
-                drop(checkpoint);
-                reports.send(Arrival::Event(Event::Written(written), None)).ok();
+        let (disk, errands) = mpsc::channel();
+        let (reports, mut in_memory) = (self.inbox.sender().clone(), None);
+        let run_errands = move || {
+            for errand in errands {
+                let done = match (errand, &mut store) {
+                    (Errand::Write(checkpoint), Some(store)) => Event::Written(store.save(&checkpoint)),
+                    (Errand::Load, Some(store)) => Event::Loaded(store.load()),
+                    (Errand::Write(checkpoint), None) => {
+                        in_memory = Some(checkpoint);
+                        Event::Written(Ok(()))
+                    }
+                    (Errand::Load, None) => Event::Loaded(Ok(in_memory.clone())),
+                };
+                reports.send(Arrival::Event(done, None)).ok();
             }
         };
         thread::scope(|scope| {
-            thread::Builder::new().name("checkpoints".into()).spawn_scoped(scope, write).map_err(Fault::failed)?;
-            Ok(self.drive(session, overseer, writer))
+            thread::Builder::new()
+                .name("checkpoints".into())
+                .spawn_scoped(scope, run_errands)
+                .map_err(Fault::failed)?;
+            Ok(self.drive(session, overseer, disk))
         })
     }
 
-    fn drive(
-        &mut self,
-        mut session: Session,
-        overseer: &mut dyn Overseer,
-        writer: mpsc::Sender<Arc<Checkpoint>>,
-    ) -> Outcome {
+    fn drive(&mut self, mut session: Session, overseer: &mut dyn Overseer, disk: mpsc::Sender<Errand>) -> Outcome {
         let (start, mut actions) = (Instant::now(), Vec::new());
         while !session.is_over() {
             let event = self.next_event(session.next_deadline().and_then(|deadline| start.checked_add(deadline)));
@@ -116,7 +129,8 @@ impl Server {
                 match action {
                     Action::Send(link, request) => self.send(link, request, Some(session.reply_limit(link.agent))),
                     Action::Close(link) => drop(self.outlets.remove(&link)),
-                    Action::Write(checkpoint) => drop(writer.send(checkpoint)),
+                    Action::Write(checkpoint) => drop(disk.send(Errand::Write(checkpoint))),
+                    Action::Load => drop(disk.send(Errand::Load)),
                 }
             }
         }

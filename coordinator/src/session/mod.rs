@@ -83,6 +83,8 @@ pub enum Event {
     Left(Link),
     /// The oldest [`Action::Write`] is done.
     Written(Result<(), Fault>),
+    /// [`Action::Load`] is done.
+    Loaded(Result<Option<Checkpoint>, Fault>),
     /// Time passed. Due several times a second, and at [`Session::next_deadline`].
     Tick,
     /// The user wants to stop.
@@ -99,7 +101,9 @@ pub enum Action {
     /// End a stream, after what was sent on it.
     Close(Link),
     /// Store a checkpoint, then report [`Event::Written`].
-    Write(Arc<Checkpoint>),
+    Write(Checkpoint),
+    /// After any writes, read the newest whole checkpoint and report [`Event::Loaded`].
+    Load,
 }
 
 /// What the coordinator is doing.
@@ -114,6 +118,10 @@ pub enum Phase {
     Training,
     /// Gathering the agents' states for a checkpoint.
     Saving,
+    /// Waiting for a large checkpoint to be written.
+    Writing,
+    /// Waiting for the checkpoint to go back to.
+    Loading,
     /// Waiting for the agents to score the answer.
     Evaluating,
     /// Over.
@@ -184,8 +192,8 @@ pub struct Session {
     seconds: f64,
     /// How many of the agents that this round awaits have been gone so long that a deadline need not be sat out.
     excused: usize,
-    /// Where a rollback leads: the newest checkpoint, or round 0.
-    checkpoint: Option<Arc<Checkpoint>>,
+    /// What to go on from, kept only until the agents are ready.
+    resume_from: Option<Checkpoint>,
     checkpoint_round: u64,
     timer: CheckpointTimer,
     /// For each checkpoint being written, when work on it began.
@@ -218,7 +226,7 @@ impl Session {
             exact: checkpoint.as_ref().is_none_or(|checkpoint| checkpoint.exact),
             seconds: 0.0,
             excused: 0,
-            checkpoint: checkpoint.map(Arc::new),
+            resume_from: checkpoint,
             checkpoint_round: 0,
             timer: CheckpointTimer::new(Duration::ZERO, settings.checkpoint_every),
             writes: Vec::new(),
@@ -251,6 +259,7 @@ impl Session {
             }
             Event::Replied(..) => {}
             Event::Garbled(link, _) | Event::Left(link) => self.leave(host, link),
+            Event::Loaded(checkpoint) => return self.go_back(host, checkpoint?),
             Event::Tick => return self.tick(host),
             Event::Failed(fault) => return self.abandon(host, Ending::Failed(fault)),
         }

@@ -12,6 +12,8 @@ use crate::training::Stop;
 
 /// After an interrupt, how long the agents have to finish the round and send their states.
 const LAST_ROUND: Duration = Duration::from_secs(2);
+/// Rounds go on while a smaller checkpoint is written. A larger one should not share memory with a round's uploads.
+const LARGE_CHECKPOINT: usize = 4 << 20;
 
 impl Session {
     /// Closes each phase that has what it needs.
@@ -19,16 +21,22 @@ impl Session {
         loop {
             let complete = self.seats.awaited() == 0;
             match self.phase {
-                Phase::Describing | Phase::Preparing | Phase::Evaluating if self.interrupted.is_some() => {
+                Phase::Describing | Phase::Preparing | Phase::Loading | Phase::Evaluating
+                    if self.interrupted.is_some() =>
+                {
                     self.end(Ending::Interrupted);
                 }
                 Phase::Describing if complete => self.agree(host)?,
                 Phase::Preparing if complete => self.start(host)?,
                 Phase::Training if complete || self.may_close_short() => self.close_round(host)?,
                 Phase::Saving if complete || self.is_overdue() => {
-                    self.take_checkpoint(host)?;
-                    self.go_on(host);
+                    if self.take_checkpoint(host)? > LARGE_CHECKPOINT {
+                        self.wait_for_disk(Phase::Writing);
+                    } else {
+                        self.go_on(host);
+                    }
                 }
+                Phase::Writing if self.writes.is_empty() => self.go_on(host),
                 Phase::Evaluating if complete => {
                     let stop = self.run.as_ref().and_then(|run| run.training.stop());
                     self.end(Ending::Stopped(stop.unwrap_or(Stop::Finished)));
@@ -133,7 +141,7 @@ impl Session {
                 self.excused = lost.len();
                 self.beyond_quorum().is_some_and(|spare| spare + (self.seats.awaited() - lost.len()) as isize >= 0)
             }
-            Phase::Saving => self.deadline().is_some(),
+            Phase::Saving | Phase::Writing | Phase::Loading => self.deadline().is_some(),
             Phase::Evaluating | Phase::Ended => {
                 // The answer stands without their scores. Scoring itself may well outlast a round's deadline.
                 let overdue = self.is_overdue();

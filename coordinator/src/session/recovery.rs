@@ -4,10 +4,11 @@
 //! rounds give the same bits. Once a run is no longer exact that would gain nothing, and only the agent goes back.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fedsa_common::{Fault, Upload};
 
-use super::seat::Stage;
+use super::seat::{Seat, Stage};
 use super::{Action, Ending, Host, Phase, Run, Session};
 use crate::checkpoint::{Checkpoint, CheckpointTimer, SavedAgent};
 use crate::training::Training;
@@ -16,45 +17,51 @@ impl Session {
     /// Every agent is ready: begins the rounds, or resumes them.
     pub(super) fn start(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
         self.timer = CheckpointTimer::new(self.now, self.settings.checkpoint_every);
-        let (None, Some(agreement)) = (&self.checkpoint, &self.agreement) else { return self.roll_back(host) };
-        let training = Training::new(Arc::clone(&agreement.plan), self.largest_sample);
-        host.begin(&training, None)?;
-        self.set_training(training);
-        self.snapshot(host)?;
+        if let Some(checkpoint) = self.resume_from.take() {
+            return self.go_back(host, Some(checkpoint));
+        }
         self.seats.iter_mut().filter(|seat| seat.stage == Stage::Prepared).for_each(|seat| seat.stage = Stage::InStep);
-        self.go_on(host);
-        Ok(())
-    }
-
-    fn set_training(&mut self, training: Training) {
-        let (uploads, counted) = (vec![Upload::default(); self.seats.len()], vec![false; self.seats.len()]);
-        self.run = Some(Run { training, uploads, counted, seconds_before: self.seconds, since: self.now });
+        self.train_from(host, None)
     }
 
     /// A new process of this agent is ready, with the state of round 0.
-    pub(super) fn rejoin(&mut self, host: &mut dyn Host, agent: usize) -> Result<(), Fault> {
-        let needs_lost_state = self.exact && self.seats[agent].moved_on && self.phase != Phase::Evaluating;
-        if needs_lost_state {
+    pub(super) fn rejoin(&mut self, agent: usize) {
+        if self.exact && self.seats[agent].moved_on && matches!(self.phase, Phase::Training | Phase::Saving) {
             let name = &self.settings.agents[agent];
             tracing::warn!("agent {name} has restarted, so all go back to round {}", self.checkpoint_round);
-            self.roll_back(host)?;
+            self.actions.push(Action::Load);
+            self.wait_for_disk(Phase::Loading);
         }
-        Ok(())
     }
 
-    fn roll_back(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        let (Some(checkpoint), Some(agreement)) = (self.checkpoint.clone(), &self.agreement) else {
-            return Err(Fault::failed("there is no checkpoint to go back to"));
-        };
-        self.run = None;
-        let training = Training::restore(Arc::clone(&agreement.plan), &checkpoint.training)?;
-        host.begin(&training, Some(&checkpoint.observer))?;
-        (self.epoch, self.checkpoint_round, self.seconds) = (self.epoch + 1, training.round(), checkpoint.seconds);
-        self.set_training(training);
-        for (seat, saved) in self.seats.iter_mut().zip(&checkpoint.agents) {
-            seat.stage = seat.stage.min(Stage::Prepared);
-            (seat.state, seat.moved_on, seat.holds_round) = (saved.state.clone(), false, None);
+    pub(super) fn wait_for_disk(&mut self, phase: Phase) {
+        self.seats.await_where(|_, _| false);
+        (self.phase, self.opened) = (phase, self.now);
+    }
+
+    /// Returns everyone to a checkpoint, or without one to round 0.
+    pub(super) fn go_back(&mut self, host: &mut dyn Host, checkpoint: Option<Checkpoint>) -> Result<(), Fault> {
+        self.epoch += 1;
+        for (agent, seat) in self.seats.iter_mut().enumerate() {
+            let saved = checkpoint.as_ref().and_then(|checkpoint| checkpoint.agents.get(agent));
+            seat.state = saved.map_or(&seat.first_state, |saved| &saved.state).clone();
+            (seat.stage, seat.moved_on, seat.holds_round) = (seat.stage.min(Stage::Prepared), false, None);
         }
+        self.train_from(host, checkpoint)
+    }
+
+    fn train_from(&mut self, host: &mut dyn Host, checkpoint: Option<Checkpoint>) -> Result<(), Fault> {
+        let plan = Arc::clone(&self.agreement.as_ref().expect("agents are ready only once there is a plan").plan);
+        self.run = None;
+        let training = match &checkpoint {
+            Some(checkpoint) => Training::restore(plan, &checkpoint.training)?,
+            None => Training::new(plan, self.largest_sample),
+        };
+        host.begin(&training, checkpoint.as_ref().map(|checkpoint| &checkpoint.observer[..]))?;
+        (self.checkpoint_round, self.seconds) =
+            (training.round(), checkpoint.map_or(0.0, |checkpoint| checkpoint.seconds));
+        let (uploads, counted) = (vec![Upload::default(); self.seats.len()], vec![false; self.seats.len()]);
+        self.run = Some(Run { training, uploads, counted, seconds_before: self.seconds, since: self.now });
         self.go_on(host);
         Ok(())
     }
@@ -68,35 +75,29 @@ impl Session {
         self.open(host, Phase::Saving);
     }
 
-    /// Writes a checkpoint, unless one of an exact run would lack an agent's state or hold nothing new.
-    pub(super) fn take_checkpoint(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        let is_news = self.run.as_ref().is_some_and(|run| run.training.round() > self.checkpoint_round);
-        if is_news && !(self.exact && self.seats.iter().any(|seat| seat.moved_on)) {
-            self.snapshot(host)?;
-            self.actions.extend(self.checkpoint.clone().map(Action::Write));
-            self.writes.push(self.opened);
-        } else {
-            self.timer.record(self.now, std::time::Duration::ZERO);
-        }
-        Ok(())
-    }
-
-    /// Makes the present the point to go back to.
-    fn snapshot(&mut self, host: &mut dyn Host) -> Result<(), Fault> {
-        let Some(run) = &self.run else { return Ok(()) };
-        let saved = |seat: &super::seat::Seat| SavedAgent { state: seat.state.clone(), digest: seat.offered_digest };
-        // Two at once could be a lot of memory.
-        self.checkpoint = None;
-        self.checkpoint = Some(Arc::new(Checkpoint {
+    /// Writes a checkpoint, unless it would hold nothing new, or lack a state that an exact run needs. Gives its size.
+    pub(super) fn take_checkpoint(&mut self, host: &mut dyn Host) -> Result<usize, Fault> {
+        let lacks_a_state = self.exact && self.seats.iter().any(|seat| seat.moved_on);
+        let Some(training) =
+            self.training().filter(|training| training.round() > self.checkpoint_round && !lacks_a_state)
+        else {
+            self.timer.record(self.now, Duration::ZERO);
+            return Ok(0);
+        };
+        let saved = |seat: &Seat| SavedAgent { state: seat.state.clone(), digest: seat.offered_digest };
+        let checkpoint = Checkpoint {
             job: self.settings.job.clone(),
-            training: run.training.save(),
+            training: training.save(),
             agents: self.seats.iter().map(saved).collect(),
             observer: host.history()?,
             seconds: self.seconds,
             exact: self.exact,
-        }));
-        self.checkpoint_round = run.training.round();
-        Ok(())
+        };
+        let size = checkpoint.training.len();
+        self.checkpoint_round = training.round();
+        self.writes.push(self.opened);
+        self.actions.push(Action::Write(checkpoint));
+        Ok(size)
     }
 
     pub(super) fn written(&mut self, written: Result<(), Fault>) -> Result<(), Fault> {
@@ -108,6 +109,6 @@ impl Session {
     /// Ends the run early, saving what can be saved without the agents.
     pub(super) fn abandon(&mut self, host: &mut dyn Host, ending: Ending) -> Result<(), Fault> {
         self.end(ending);
-        self.take_checkpoint(host)
+        self.take_checkpoint(host).map(drop)
     }
 }

@@ -40,7 +40,7 @@ impl Session {
             (_, Reply::Failed(fault)) => return self.dismiss(host, agent, fault),
             (Some(Pending::Describe), Reply::Described(description)) => self.take_description(agent, description),
             (Some(Pending::Prepare), Reply::Ready { largest_sample, state }) => {
-                self.take_readiness(host, agent, largest_sample, state)?;
+                self.take_readiness(agent, largest_sample, state);
                 Ok(())
             }
             (Some(Pending::Restore { epoch } | Pending::Save { epoch }), Reply::Restored | Reply::Saved(_))
@@ -99,21 +99,15 @@ impl Session {
         Ok(())
     }
 
-    fn take_readiness(
-        &mut self,
-        host: &mut dyn Host,
-        agent: usize,
-        largest_sample: f64,
-        state: AgentState,
-    ) -> Result<(), Fault> {
+    fn take_readiness(&mut self, agent: usize, largest_sample: f64, state: AgentState) {
         self.seats[agent].stage = Stage::Prepared;
         if self.phase != Phase::Preparing {
-            return self.rejoin(host, agent);
+            return self.rejoin(agent);
         }
         self.largest_sample = self.largest_sample.max(largest_sample);
+        self.seats[agent].first_state = state.clone();
         self.keep_state(agent, state);
         self.answered(agent, Phase::Preparing);
-        Ok(())
     }
 
     fn take_upload(&mut self, agent: usize, epoch: u64, round: u64, upload: Arc<Upload>) -> Checked {

@@ -62,7 +62,7 @@ impl Session {
                 let agreement = self.agreement.as_ref()?;
                 (Pending::Prepare, Request::Prepare(Arc::clone(&agreement.routine), agreement.layout.clone()))
             }
-            (_, Phase::Describing | Phase::Preparing) => return None,
+            (_, Phase::Describing | Phase::Preparing | Phase::Writing | Phase::Loading) => return None,
             (Stage::Prepared, _) => (Pending::Restore { epoch }, Request::Restore(seat.state.clone())),
             (Stage::InStep, _) if !seat.is_awaited() => return None,
             (Stage::InStep, Phase::Training) => {

@@ -55,6 +55,8 @@ pub(super) struct Seat {
     /// Fixed once the run depends on it.
     pub digest: Option<Digest>,
     pub offered_digest: Digest,
+    /// Its state before round 0.
+    pub first_state: AgentState,
     /// The last state that it sent, and whether it has answered a round since.
     pub state: AgentState,
     pub moved_on: bool,

@@ -41,7 +41,8 @@ impl Phase {
             Self::Describing => "waiting for agents",
             Self::Preparing => "preparing",
             Self::Training => "training",
-            Self::Saving => "saving",
+            Self::Saving | Self::Writing => "saving",
+            Self::Loading => "going back to a checkpoint",
             Self::Evaluating => "evaluating",
             Self::Ended => "ended",
         }

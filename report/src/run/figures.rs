@@ -8,6 +8,7 @@ use crate::{HistoryPoint, RunResult, RunView};
 
 /// About as many markers as a reader can tell apart.
 const DISTINCT_MARKERS: usize = 2000;
+const CURVE_POINTS: usize = 4096;
 
 /// Those charts that the run has the data for.
 pub(super) fn figures(view: &RunView) -> Vec<Markup> {
@@ -66,8 +67,7 @@ fn against_exact(result: &RunResult, exact: &[f64]) -> Chart {
 }
 
 fn differences(result: &RunResult, exact: &[f64]) -> Chart {
-    let points = exact.iter().enumerate().filter_map(|(index, &exact)| coordinate(result, index, index as f64, exact));
-    let (axis, series) = along_coordinates(points.collect());
+    let (axis, series) = along_coordinates(exact.len(), |index| coordinate(result, index, index as f64, exact[index]));
     let last = series.points.last().map_or(0.0, |point| point.x);
     Chart::new("Error by coordinate", axis, Axis::linear("learned − exact"))
         .with(reference([(-0.5, 0.0), (last + 0.5, 0.0)]))
@@ -75,18 +75,21 @@ fn differences(result: &RunResult, exact: &[f64]) -> Chart {
 }
 
 fn learned(result: &RunResult) -> Chart {
-    let points = (0..result.theta.len()).filter_map(|index| coordinate(result, index, index as f64, 0.0));
-    let (axis, series) = along_coordinates(points.collect());
+    let (axis, series) = along_coordinates(result.theta.len(), |index| coordinate(result, index, index as f64, 0.0));
     Chart::new("Learned values", axis, Axis::linear("learned")).with(series)
 }
 
 /// A marker for each coordinate or, where they would merge into a blot, a curve through them in rising order.
-fn along_coordinates(mut points: Vec<Point>) -> (Axis, Series) {
-    if points.len() <= DISTINCT_MARKERS {
-        return (Axis::linear("coordinate").whole(), Series::new("", Mark::Scatter, points));
+fn along_coordinates(count: usize, point: impl Fn(usize) -> Option<Point>) -> (Axis, Series) {
+    if count <= DISTINCT_MARKERS {
+        return (Axis::linear("coordinate").whole(), Series::new("", Mark::Scatter, (0..count).filter_map(point)));
     }
-    points.sort_unstable_by(|a, b| a.y.total_cmp(&b.y));
-    let step = 100.0 / (points.len() - 1) as f64;
-    let ranked = points.into_iter().enumerate().map(|(rank, point)| Point { x: rank as f64 * step, ..point });
+    let mut rising: Vec<usize> = (0..count).collect();
+    let height = |&index: &usize| point(index).map_or(f64::NAN, |point| point.y);
+    rising.sort_unstable_by(|a, b| height(a).total_cmp(&height(b)));
+    // The curve only rises, so its ends and a few points for each pixel say it all.
+    let (last, stride) = (count - 1, count.div_ceil(CURVE_POINTS));
+    let ranks = (0..last).step_by(stride).chain([last]);
+    let ranked = ranks.filter_map(|rank| Some(Point { x: 100.0 * rank as f64 / last as f64, ..point(rising[rank])? }));
     (Axis::linear("percentile of the coordinates"), Series::new("", Mark::Line, ranked))
 }

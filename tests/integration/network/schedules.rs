@@ -43,7 +43,7 @@ fn strike(world: &mut World, stream: &mut Stream) {
     let living = living(world);
     let victim = living.get(below(stream, living.len())).copied();
     let noticed = below(stream, 3) > 0;
-    match (below(stream, 10), victim) {
+    match (below(stream, 11), victim) {
         (0..3, Some(victim)) => world.kill(victim, noticed),
         (3..6, Some(victim)) => {
             // The last message may or may not have got through.
@@ -54,13 +54,9 @@ fn strike(world: &mut World, stream: &mut Stream) {
         }
         (6, Some(victim)) => drop(world.start_agent(world.processes[victim].agent)),
         (7, _) => world.tell(Event::Interrupted),
-        _ if world.is_up() => {
-            world.stop_coordinator();
-            if !noticed {
-                // The newest checkpoint was cut short.
-                world.disk.pop();
-            }
-        }
+        // The newest checkpoint is damaged, whether or not the coordinator is running.
+        (8, _) => drop(world.disk.pop()),
+        _ if world.is_up() => drop(world.stop_coordinator()),
         _ => {}
     }
 }
@@ -88,7 +84,7 @@ fn run_with_faults(cast: &Cast, seed: u64) -> (Bits, usize) {
             1 if !living.iter().any(|&process| world.processes[process].agent == agent) => {
                 world.start_agent(agent);
             }
-            2 => drop(world.write()),
+            2 => drop(world.run_disk()),
             3 | 4 => world.pass(Duration::from_millis(below(stream, 400) as u64)),
             5..11 if !busy.is_empty() => drop(world.deliver(busy[below(stream, busy.len())])),
             11.. if !living.is_empty() => drop(world.run_agent(living[below(stream, living.len())])),

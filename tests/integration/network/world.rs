@@ -1,7 +1,6 @@
 //! A coordinator, its agents, their links and a disk, all in one thread on a virtual clock.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -80,7 +79,8 @@ pub struct World<'a> {
     pub processes: Vec<Process>,
     /// By serial.
     pub wires: Vec<Wire>,
-    pub unwritten: VecDeque<Arc<Checkpoint>>,
+    /// What the disk has been asked to do.
+    errands: VecDeque<Action>,
     pub disk: Vec<Checkpoint>,
     pub disk_is_full: bool,
 }
@@ -96,7 +96,7 @@ impl<'a> World<'a> {
             recorder: Recorder { planner: (cast.planner)(), trail: Vec::new() },
             processes: Vec::new(),
             wires: Vec::new(),
-            unwritten: VecDeque::new(),
+            errands: VecDeque::new(),
             disk: Vec::new(),
             disk_is_full: false,
         };
@@ -113,7 +113,7 @@ impl<'a> World<'a> {
 
     /// Ends the coordinator's process, over or not. What it had sent may still arrive.
     pub fn stop_coordinator(&mut self) -> Outcome {
-        self.unwritten.clear();
+        self.errands.clear();
         for wire in &mut self.wires {
             wire.severed = true;
             wire.up.clear();
@@ -196,15 +196,18 @@ impl<'a> World<'a> {
         self.wires[wire].up.pop_front().map(|event| self.tell(event)).is_some()
     }
 
-    /// Finishes the oldest write. Says whether there was any.
-    pub fn write(&mut self) -> bool {
-        let Some(checkpoint) = self.unwritten.pop_front() else { return false };
-        if self.disk_is_full {
-            self.tell(Event::Written(Err(Fault::failed("the disk is full"))));
-        } else {
-            self.disk.push(Arc::unwrap_or_clone(checkpoint));
-            self.tell(Event::Written(Ok(())));
-        }
+    /// Finishes the oldest write or load. Says whether there was any.
+    pub fn run_disk(&mut self) -> bool {
+        let done = match self.errands.pop_front() {
+            None => return false,
+            Some(Action::Write(_)) if self.disk_is_full => Event::Written(Err(Fault::failed("the disk is full"))),
+            Some(Action::Write(checkpoint)) => {
+                self.disk.push(checkpoint);
+                Event::Written(Ok(()))
+            }
+            Some(_) => Event::Loaded(Ok(self.disk.last().cloned())),
+        };
+        self.tell(done);
         true
     }
 
@@ -220,8 +223,8 @@ impl<'a> World<'a> {
             let (link, message) = match action {
                 Action::Send(link, request) => (link, Some(request)),
                 Action::Close(link) => (link, None),
-                Action::Write(checkpoint) => {
-                    self.unwritten.push_back(checkpoint);
+                errand => {
+                    self.errands.push_back(errand);
                     continue;
                 }
             };
@@ -235,7 +238,7 @@ impl<'a> World<'a> {
         while std::mem::take(&mut moved) && self.status().round < round {
             (0..self.processes.len()).for_each(|process| moved |= self.run_agent(process));
             (0..self.wires.len()).for_each(|wire| moved |= self.deliver(wire));
-            moved |= self.write();
+            moved |= self.run_disk();
         }
     }
 
