@@ -100,7 +100,7 @@ impl Analysis {
             let verdict = assumption.holds.map_or("unknown", |holds| if holds { "holds" } else { "fails" });
             lines.push((
                 format!("Assumption {number}"),
-                format!("{} {verdict}: {}", assumption.name, assumption.detail),
+                format!("({}) {verdict}: {}", assumption.name, assumption.detail),
             ));
         }
         match self.bounds.as_ref().zip(self.largest_step) {

@@ -1,5 +1,6 @@
 //! The product as users meet it. One binary, since each would cost a link.
 
+mod analyze;
 mod bad_input;
 mod decisions;
 mod examples;

@@ -33,7 +33,8 @@ pub fn table_root(
     let arrivals: Vec<Vec<u32>> = tasks.iter().map(|task| menus.number(task)).collect();
     let menu = tasks[0].menu.is_some().then(|| menus.finish());
     let (mut bellman, visits) = blend(&means, weights, &arrivals, &initial);
-    if tasks.len() > 1 || matches!(tasks[0].experience, Experience::Log(_)) {
+    // One MDP's actions seldom repeat a successor, but agents, logs and the actions of a policy do.
+    if tasks.len() > 1 || menu.is_none() || matches!(tasks[0].experience, Experience::Log(_)) {
         bellman.steps.merge_repeats(menu.as_ref().map_or(rows, Menu::end) as usize + 1);
     }
     let (table, endless) = (Table { means, weights, visits, budget }, endless(&bellman.rewards));

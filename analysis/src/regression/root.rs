@@ -30,7 +30,7 @@ pub fn root(tasks: &[&RegressionTask], weights: &[f64], magnitude: f64, budget: 
     let (first, width) = (tasks[0], tasks[0].rows.width());
     let (dim, is_logistic) = (outputs(first) * width, first.loss != Loss::Squared);
     if is_logistic && lacks_a_class(tasks) {
-        return Err(NoRoot::Separable);
+        return Err(NoRoot::because("some class has no rows, so its intercept falls for ever"));
     }
     let hessian_work = tasks.iter().map(|task| pass_work(task, Depth::Hessian)).sum::<f64>() + cubic(dim);
     budget.afford(spectral(width) + hessian_work * if is_logistic { USUAL_HESSIANS } else { 1.0 })?;
@@ -82,7 +82,7 @@ pub fn root(tasks: &[&RegressionTask], weights: &[f64], magnitude: f64, budget: 
     Err(NoRoot::because("the loss is too flat for its minimum to be found; raise `l2`, or drop near-copies of columns"))
 }
 
-/// A missing class's intercept, which has no penalty, falls for ever.
+/// Only a single site can, as the classes are those that the sites have.
 fn lacks_a_class(tasks: &[&RegressionTask]) -> bool {
     let mut seen = vec![false; outputs(tasks[0]).max(2)];
     for task in tasks {

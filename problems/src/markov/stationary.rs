@@ -13,7 +13,8 @@ impl Chain {
             return Ok(law);
         }
         budget.spend(8.0 * self.mdp.outcome_count() as f64)?;
-        let steps = self.restarting_steps();
+        let mut steps = self.restarting_steps();
+        steps.merge_repeats(steps.rows());
         let leak = vec![0.0; steps.rows()];
         let occupancy = Solver::new(steps, leak).occupancy(budget)?;
         let total: f64 = occupancy.iter().zip(self.visited()).map(|(share, _)| share).sum();

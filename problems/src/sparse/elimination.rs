@@ -56,21 +56,36 @@ impl Factors {
         let (mut back, mut onward) = (Sparse::with_capacity(flows.entries()), Sparse::with_capacity(flows.entries()));
         let (mut pivots, mut leak_shares) = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
         let mut row = Row { own: 0, flows: vec![0.0; order.len()], earlier: BinaryHeap::new(), later: Vec::new() };
+        // Whether a row of `onward` leads to the next state and to just where that one leads.
+        let (mut nests_next, mut panel) = (Vec::with_capacity(order.len()), Vec::new());
         for (own, &state) in order.iter().enumerate() {
             let faint = if is_exact { 0.0 } else { FAINT * outflow[state] };
             // A preconditioner must leak, even where the chain does not.
             let mut lost = leak[state] + 1e-7 * faint;
             row.own = own as u32;
             flows.row(state).for_each(|(next, flow)| row.add(place[next as usize] as u32, flow));
-            while let Some(Reverse(via)) = row.earlier.pop() {
-                let flow = row.take(via);
-                if flow > faint {
-                    back.push(via, flow);
-                    lost += flow * leak_shares[via as usize];
-                    onward.row(via as usize).for_each(|(next, chance)| row.add(next, flow * chance));
-                } else {
-                    lost += flow;
+            while let Some(Reverse(first)) = row.earlier.pop() {
+                // Most of the work is in runs of nested rows, which are summed densely and scattered once.
+                let first = first as usize;
+                if row.flows[first] == 0.0 {
+                    continue;
                 }
+                let last = first + nests_next[first..].iter().take_while(|&&nests| nests).count();
+                panel.clear();
+                panel.resize(onward.row(first).len() + 1, 0.0);
+                for via in first..=last {
+                    let flow = row.take(via as u32) + panel[via - first];
+                    if flow > faint {
+                        back.push(via as u32, flow);
+                        lost += flow * leak_shares[via];
+                        let sums = panel[via - first + 1..].iter_mut();
+                        sums.zip(onward.parts(via).1).for_each(|(sum, chance)| *sum += flow * chance);
+                    } else {
+                        lost += flow;
+                    }
+                }
+                let flows = onward.parts(last).0.iter().zip(&panel[last - first + 1..]);
+                flows.for_each(|(&next, &flow)| row.add(next, flow));
             }
             back.end_row();
             let later = row.take_later();
@@ -79,6 +94,10 @@ impl Factors {
                 if flow > faint { onward.push(next, flow / pivot) } else { lost += flow }
             }
             onward.end_row();
+            if let Some(nests) = nests_next.last_mut() {
+                *nests = onward.parts(own - 1).0.split_first() == Some((&row.own, onward.parts(own).0));
+            }
+            nests_next.push(false);
             pivots.push(pivot);
             leak_shares.push(lost / pivot);
         }
@@ -151,9 +170,10 @@ impl Row {
         std::mem::take(&mut self.flows[next as usize])
     }
 
-    /// What is left, without the flow back to the state itself.
+    /// What is left, in order, without the flow back to the state itself.
     fn take_later(&mut self) -> Vec<(u32, f64)> {
         self.take(self.own);
+        self.later.sort();
         self.later.drain(..).map(|next| (next, std::mem::take(&mut self.flows[next as usize]))).collect()
     }
 }

@@ -60,8 +60,13 @@ impl Sparse {
     /// A row's columns and values.
     #[inline]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f64)> + Clone {
-        let span = self.span(row);
-        self.columns[span.clone()].iter().copied().zip(self.values[span].iter().copied())
+        let (columns, values) = self.parts(row);
+        columns.iter().copied().zip(values.iter().copied())
+    }
+
+    #[inline]
+    pub(super) fn parts(&self, row: usize) -> (&[u32], &[f64]) {
+        (&self.columns[self.span(row)], &self.values[self.span(row)])
     }
 
     /// A row times a vector.

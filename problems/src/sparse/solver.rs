@@ -9,7 +9,7 @@ use super::{Budget, Patience, Sparse, Unsolved, bicgstab, norm};
 /// Up to this many states, elimination costs next to nothing.
 const FEW_STATES: usize = 200;
 /// About what elimination costs on a large grid.
-const BEFORE_ELIMINATION: Patience = Patience::Forecast(300);
+const BEFORE_ELIMINATION: Patience = Patience::Forecast(200);
 const LAST_RESORT: Patience = Patience::Count(20_000);
 /// Totals of more steps than this drown the others in an iteration's rounding.
 const LONGEST_ITERATED: f64 = 1e6;
