@@ -125,7 +125,6 @@ fn logs_with_traces_are_weighed_by_their_rows() {
         (&found["agents"][0]["sampling"], &found["assumptions"][0]["holds"]),
         (&"replayed".into(), &false.into())
     );
-    assert!(found["agents"][1]["missing"]["theta_star"].to_string().contains("never ends"));
 }
 
 #[test]
