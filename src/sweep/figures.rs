@@ -252,6 +252,8 @@ fn final_figures(grid: &Grid, summary: &SweepSummary, axis: usize, measure: &str
     };
     let (key, groups) = (&summary.keys[x.column], groups(grid, axis));
     let panels = groups.len().div_ceil(COLOURS);
+    // Nothing lies between two seeds.
+    let mark = if key.ends_with("seed") { Mark::Scatter } else { Mark::Joined };
     let figure = |(panel, lines): (usize, &[Vec<usize>])| {
         let naming = Naming::new(grid, summary, &Vec::from_iter(lines.iter().map(|line| line[0])), Some(axis));
         let mut chart = Chart::new(naming.title(format!("Final {subject} against {key}")), x.axis.clone(), y.clone());
@@ -278,7 +280,7 @@ fn final_figures(grid: &Grid, summary: &SweepSummary, axis: usize, measure: &str
                 let is_fitted = x.axis.scale == Scale::Log && measure == ERROR;
                 let slope = log_slope(points.iter().map(|point| (point.x, point.y))).filter(|_| is_fitted);
                 let label = naming.label(line[0], [remark.map(String::from), slope_words(slope), lost_words(diverged)]);
-                let series = Series::new(label, Mark::Joined, points).coloured(Colour::Palette(colour));
+                let series = Series::new(label, mark, points).coloured(Colour::Palette(colour));
                 chart.series.extend((!series.points.is_empty()).then_some(series));
             };
             add(measure, grid.alone.then_some("together"), colour, diverged);
