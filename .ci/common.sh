@@ -13,7 +13,7 @@ tidy() { :; }
 leave() {
     local status=$? job
     set +e
-    if ((status != 0)); then tail -n 30 "$scratch"/*.log >&2; fi
+    if ((status != 0)); then find "$scratch" -maxdepth 1 -name "*.log" -exec tail -v -n 15 {} + >&2; fi
     tidy
     # Newest first, as it may need an older one in order to stop.
     for job in $(jobs -p | tac); do
