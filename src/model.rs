@@ -66,6 +66,11 @@ impl Model {
         Ok(Self { features_file: Some(Input::path(folder.join(FEATURES))), ..model })
     }
 
+    /// What each coordinate of its θ means.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
     fn is_sound(&self) -> bool {
         let shape = self.layout.shape();
         self.layout.is_sound()

@@ -29,7 +29,7 @@ pub fn evaluate(task: &Task, verdict: &Verdict) -> Evaluation {
         Evaluation { scores, mean_operator }
     };
     evaluation.scores.retain(|_, score| score.is_finite());
-    if !evaluation.mean_operator.iter().all(|value| value.is_finite()) {
+    if crate::behaviour::follows_theta(task) || !evaluation.mean_operator.iter().all(|value| value.is_finite()) {
         evaluation.mean_operator.clear();
     }
     evaluation

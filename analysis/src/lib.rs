@@ -3,6 +3,7 @@
 //! All of it is for display and never affects training. θ is always in training coordinates. Work is counted against
 //! a budget of multiply-adds and never timed, so a job that is too costly is so on every machine.
 
+mod behaviour;
 mod decision;
 mod dense;
 mod evaluate;

@@ -3,7 +3,7 @@
 use fedsa_problems::sparse::Budget;
 use fedsa_problems::{Agreement, Task};
 
-use crate::{NoRoot, Root, decision, newton, regression};
+use crate::{NoRoot, Root, behaviour, decision, newton, regression};
 
 /// All agents' problems in one place.
 #[derive(Clone, Copy)]
@@ -21,6 +21,7 @@ impl<'a> Pooled<'a> {
     }
 
     fn root_of(&self, tasks: &'a [Task], weights: &[f64], budget: Option<u64>) -> Result<Root, NoRoot> {
+        behaviour::check_root_is_fixed(tasks)?;
         let (budget, magnitude) = (Budget::new(budget), self.agreement.geometry().magnitude);
         match tasks.first() {
             None => Err(NoRoot::because("an operator in user code has no exact mean")),

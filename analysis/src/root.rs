@@ -69,6 +69,9 @@ pub enum NoRoot {
         "the classes are separable, so without a penalty the weights grow for ever and no root exists; set `l2` above 0"
     )]
     Separable,
+    /// ε-greedy behaviour moves the problem as θ moves.
+    #[error("{0}")]
+    Moving(&'static str),
     #[error("no root was found: {0}")]
     NotFound(String),
 }

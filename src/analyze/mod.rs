@@ -5,7 +5,7 @@ mod text;
 
 use std::collections::BTreeMap;
 
-use fedsa_analysis::Root;
+use fedsa_analysis::{NoRoot, Root};
 use fedsa_analysis::theory::{AgentTheory, Bounds, Known, Missing, Recurrence, Theory};
 use fedsa_common::{Fault, Plan};
 use fedsa_problems::Layout;
@@ -119,7 +119,10 @@ pub enum BoundVerdict {
 pub fn analyze(job: &Job, effort: f64) -> Result<Analysis, Fault> {
     let study = Study::new(job)?;
     let plan = study.plan(&job.spec)?;
-    let theory = Theory::new(&study.pooled(), &plan, effort).map_err(Fault::failed)?;
+    let theory = Theory::new(&study.pooled(), &plan, effort).map_err(|why| match why {
+        NoRoot::Moving(_) => Fault::bad_input(why),
+        _ => Fault::failed(why),
+    })?;
     Ok(Analysis::new(job.spec.name.clone(), &study, &plan, &theory))
 }
 

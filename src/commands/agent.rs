@@ -10,7 +10,7 @@ use fedsa_tables::Input;
 use super::flags::PatienceArgs;
 use super::output;
 use super::signals::Signals;
-use crate::network::{self, Address, Invite, Parting, Ticket};
+use crate::network::{self, Invite, Parting, Ticket};
 use crate::{Sharing, TableSite, TableSource};
 
 /// Join a coordinator as one agent, or as several if --invite and --data repeat
@@ -69,7 +69,8 @@ impl Args {
 
     fn tickets(&self) -> Result<Vec<Ticket>, Fault> {
         let usage = |message: &str| Err(Fault::bad_input(message));
-        let tickets = match (self.insecure, self.invite.is_empty(), self.name.is_empty(), self.address()?) {
+        let address = self.coordinator.as_deref().map(|given| network::dialled(given, self.insecure)).transpose()?;
+        let tickets = match (self.insecure, self.invite.is_empty(), self.name.is_empty(), address) {
             (false, false, true, address) => {
                 let read = |path: &PathBuf| {
                     let ticket = Ticket::from(Invite::read(path)?);
@@ -93,19 +94,6 @@ impl Args {
         match tickets.iter().find(|ticket| !seen.insert((&ticket.address, &ticket.name))) {
             Some(twin) => usage(&format!("agent {:?} is given twice", twin.name)),
             None => Ok(tickets),
-        }
-    }
-
-    /// A scheme that says otherwise than the flags is refused, so that nobody is mistaken about TLS.
-    fn address(&self) -> Result<Option<Address>, Fault> {
-        let Some(given) = &self.coordinator else { return Ok(None) };
-        match (given.trim_end_matches('/').split_once("://"), self.insecure) {
-            (Some(("http", _)), false) => Err(Fault::bad_input(
-                "an http:// address is plaintext, which needs --insecure and --name; with an invite, give just HOST:PORT",
-            )),
-            (Some(("https", _)), true) => Err(Fault::bad_input("an https:// address needs --invite, not --insecure")),
-            (Some(("http" | "https", address)), _) => address.parse().map(Some),
-            _ => given.parse().map(Some),
         }
     }
 

@@ -239,6 +239,19 @@ fn admit(job: &Job, credentials: &Path, advertise: Option<&Address>, port: &Port
     Ok(federation)
 }
 
+/// The address that an agent was told to dial. A scheme at odds with `insecure` is refused, so that nobody is mistaken
+/// about TLS.
+pub fn dialled(given: &str, insecure: bool) -> Result<Address, Fault> {
+    match (given.trim_end_matches('/').split_once("://"), insecure) {
+        (Some(("http", _)), false) => Err(Fault::bad_input(
+            "an http:// address is plaintext, which needs --insecure and --name; with an invite, give just HOST:PORT",
+        )),
+        (Some(("https", _)), true) => Err(Fault::bad_input("an https:// address needs --invite, not --insecure")),
+        (Some(("http" | "https", address)), _) => address.parse(),
+        _ => given.parse(),
+    }
+}
+
 /// One agent's invite file.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Invitation {

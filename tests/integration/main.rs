@@ -3,6 +3,7 @@
 mod analyze;
 mod bad_input;
 mod decisions;
+mod epsilon_greedy;
 mod examples;
 mod experiments;
 mod network;
@@ -13,4 +14,5 @@ mod run_folder;
 mod same_bits;
 mod support;
 mod sweeps;
+mod user_code;
 mod worlds;

@@ -101,9 +101,16 @@ pub struct Theory {
 
 impl Theory {
     /// Works out all that is affordable. `effort` scales every budget; at 1 each quantity gets a few seconds at most,
-    /// or more for a problem that is itself large. It fails only where classes are separable.
+    /// or more for a problem that is itself large. It fails only where classes are separable, or under
+    /// ε-greedy behaviour, of which the theory says nothing.
     pub fn new(pooled: &Pooled, plan: &Plan, effort: f64) -> Result<Self, NoRoot> {
         let (tasks, routine) = (pooled.tasks, &plan.routine);
+        if tasks.iter().any(crate::behaviour::follows_theta) {
+            return Err(NoRoot::Moving(
+                "the theory is of fixed chains, and under `epsilon` they change with θ; analyse uniform behaviour with \
+                 --set problem.epsilon=",
+            ));
+        }
         let pass: f64 = tasks.iter().map(pass_work).sum();
         let limit = |work: (f64, f64), pass: f64| Some((effort * (work.0 + work.1 * pass)) as u64);
         let budget = || Budget::new(limit(QUANTITY_WORK, pass));
