@@ -5,8 +5,8 @@ mod text;
 
 use std::collections::BTreeMap;
 
-use fedsa_analysis::{NoRoot, Root};
 use fedsa_analysis::theory::{AgentTheory, Bounds, Known, Missing, Recurrence, Theory};
+use fedsa_analysis::{NoRoot, Root};
 use fedsa_common::{Fault, Plan};
 use fedsa_problems::Layout;
 use serde::Serialize;
