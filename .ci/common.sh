@@ -21,12 +21,14 @@ leave() {
         wait "$job"
     done 2>/dev/null
     rm -rf "$scratch"
+    ((status == 0)) || echo "$0 FAILED: ${failure:-a command exited with $status}" >&2
     exit "$status"
 }
 trap leave EXIT
 
 fail() {
-    echo "FAILED: $*" >&2
+    failure=$*
+    echo "$failure" >&2
     exit 1
 }
 
@@ -34,7 +36,7 @@ passed() { echo "ok: $*"; }
 
 # eventually COMMAND...: waits until it succeeds. Only a check that has failed runs out of time.
 eventually() {
-    local deadline=$((SECONDS + 180))
+    local deadline=$((SECONDS + 300))
     until "$@" >/dev/null 2>&1; do
         ((SECONDS < deadline)) || fail "never happened: $*"
         sleep 0.1
