@@ -210,6 +210,7 @@ def million_rounds() -> Report:
                 agents[victim].kill()
                 agents[victim] = made.start_agents(victim, 4)
         run = made.finish(coordinator, made.is_simulated_alike) | {"reconnects": made.log().count("is back")}
+    del run["coordinator_peak_mib"]  # It had ended before `finish` could look.
     holds = run["same_bits"] and run["reconnects"] >= 10
     for who, taken in samples.items():
         # The second quarter, once allocators have warmed up, against the last.
@@ -239,7 +240,8 @@ def cost_of_safety() -> Report:
 
 
 SOAKS: dict[str, Callable[[], Report]] = {
-    soak.__name__.replace("_", "-"): soak for soak in (many_agents, large_theta, huge_theta, million_rounds, cost_of_safety)
+    soak.__name__.replace("_", "-"): soak
+    for soak in (many_agents, large_theta, huge_theta, million_rounds, cost_of_safety)
 }
 
 

@@ -1,4 +1,4 @@
-//! The local-step loop: every method on every operator goes through [`Learner::run`]. No I/O, no clock.
+//! The local-step loop: every method on every operator goes through `Learner::run`. No I/O, no clock.
 //!
 //! One chain's steps wait for each other and for memory, so a processor is only kept busy by several. The learner
 //! therefore takes a wave of agents through each local step together.
