@@ -57,7 +57,8 @@ def cpu_seconds() -> float:
 
 
 def simulation(binary: Path, repeats: int) -> Figures:
-    digests = set()
+    # Looking it up here loads NumPy before any timing.
+    digests, in_python = set(), fedsa.simulate
 
     def timed(name: str, simulate: Callable[[Path, Path], dict[str, Any]]) -> Callable[[Path], Figures]:
         def trial(folder: Path) -> Figures:
@@ -73,7 +74,7 @@ def simulation(binary: Path, repeats: int) -> Figures:
     figures = alternate(
         repeats,
         timed("cli", lambda spec, out: printed(binary, "simulate", spec, "--out", out, "--threads", 1, "--json")),
-        timed("python", lambda spec, out: vars(fedsa.simulate(spec, out=out, threads=1, progress=False))),
+        timed("python", lambda spec, out: vars(in_python(spec, out=out, threads=1, progress=False))),
     )
     if len(digests) != 1:
         sys.exit("the command line and Python found different bits")

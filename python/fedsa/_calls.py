@@ -26,7 +26,12 @@ class Background(Generic[T]):
         self._value: T
         self._error: BaseException | None = None
         self.ended = threading.Event()
-        threading.Thread(target=self._work, args=(call,), name="fedsa", daemon=True).start()
+        self._thread = threading.Thread(target=self._work, args=(call,), name="fedsa", daemon=True)
+
+    def start(self) -> None:
+        """Starts the call, unless it has started. The caller must `stop` it on Ctrl-C."""
+        if self._thread.ident is None:
+            self._thread.start()
 
     def _work(self, call: Callable[[], T]) -> None:
         try:
@@ -42,8 +47,9 @@ class Background(Generic[T]):
             self.ended.wait(_GRACE_SECONDS)
 
     def wait(self) -> T:
-        """The call's value. Ctrl-C stops the call too."""
+        """Starts the call if need be, and gives its value. Ctrl-C stops the call too."""
         try:
+            self.start()
             while not self.ended.wait(_POLL_SECONDS):
                 pass
         except BaseException:

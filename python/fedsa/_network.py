@@ -32,6 +32,7 @@ class Coordinator:
         self._call = Background(lambda: job.coordinate(options, port, folder, advertise), options.interrupt)
         atexit.register(self.stop)
         try:
+            self._call.start()
             while options.rounds_served() is None:
                 if self._call.ended.wait(_START_POLL_SECONDS):
                     self.result()

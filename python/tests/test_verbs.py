@@ -95,8 +95,9 @@ def test_analyze_is_the_command_lines(root, cli):
 def test_a_sweeps_cells_are_simulations(root):
     spec = in_memory(root / "examples/frozenlake-td", with_pandas) | {"rounds": 20, "seed": 0}
     sweep = fedsa.sweep(spec, {"local_steps": np.array([5, 10]), "method": ["corrected"]}, seeds=2)
+    last = {"local_steps": 10, "method": "corrected", "seed": 1}
     assert (len(sweep.cells), len(sweep.settings)) == (4, 2)
-    assert sweep.cells["digest"].iloc[-1] == fedsa.simulate(spec, set={"local_steps": 10, "seed": 1}).digest
+    assert sweep.cells["digest"].iloc[-1] == fedsa.simulate(spec | last).digest
 
 
 def test_errors_have_the_command_lines_messages(root, cli):
