@@ -16,9 +16,12 @@ x-agent: &agent
   <<: *fedsa
   command: [agent, --invite, /invite/invite, --data, /table.csv, --link-timeout, 5s]
   networks: [federation]
-  # Otherwise a stopped coordinator's name is looked for outside, which takes seconds to fail.
+  # Docker does not answer for a stopped container. Its name is not looked for outside, nor waited on for long.
   dns: [127.0.0.1]
-  depends_on: [coordinator]
+  dns_opt: ["timeout:1", "attempts:1"]
+  depends_on:
+    handout:
+      condition: service_completed_successfully
 
 services:
   invites:
@@ -76,9 +79,8 @@ services:
       - ../examples/frozenlake-td/spec.toml:/examples/frozenlake-td/spec.toml:ro
       - ../examples/frozenlake-td/policy.csv:/examples/frozenlake-td/policy.csv:ro
       - ${FEDSA_RESULT:-./result}:/result
-    depends_on:
-      handout:
-        condition: service_completed_successfully
+    # Any order would do for a run. But if the job has already ended, only agents that are dialling hear of it.
+    depends_on: [dry, gritted, icy, slushy]
 
   dry:
     <<: *agent
