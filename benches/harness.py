@@ -1,0 +1,103 @@
+"""What the benchmarks share: starting contenders, taking turns, and tables."""
+
+import functools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parents[1]
+PEERS = ROOT / "benches/peers"
+FEDSA = Path(os.environ.get("FEDSA_BINARY", ROOT / "target/release/fedsa"))
+REPEATS = int(os.environ.get("FEDSA_REPEATS", "5"))
+# Removed when the interpreter exits.
+_scratch = tempfile.TemporaryDirectory(prefix="fedsa-bench-")
+SCRATCH = Path(_scratch.name)
+
+Figures = dict[str, float]
+Row = Sequence[object]
+
+
+def measured(*command: object, parse: bool = True) -> dict[str, Any]:
+    """The JSON that a command prints, with its wall time as `wall` and its peak memory as `peak_mib`."""
+    # Some hosts pin OpenBLAS to old kernels, which would slow the peers.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=log, env=environment, cwd=SCRATCH)
+        _, status, usage = os.wait4(process.pid, 0)
+        spent = {"wall": time.perf_counter() - began, "peak_mib": usage.ru_maxrss / 1024}
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        log.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed:\n{log.read().decode()}")
+        return (json.load(out) if parse else {}) | spent
+
+
+def fedsa(verb: str, spec: Path, *flags: object, **settings: object) -> dict[str, Any]:
+    """A fresh run with its defaults, checkpoints included. `step__alpha=1` stands for `--set step.alpha=1`."""
+    overrides = [part for key, value in settings.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
+    shutil.rmtree(SCRATCH / "runs", ignore_errors=True)
+    return measured(FEDSA, verb, spec, "--json", *flags, *overrides)
+
+
+def peer(script: str, *flags: object) -> dict[str, Any]:
+    return measured(sys.executable, PEERS / script, *flags)
+
+
+@functools.cache
+def probe(name: str) -> str:
+    """The path of one of the Rust programs in this folder."""
+    build = ["cargo", "build", "--release", "--locked", "--message-format=json", "--bench", name]
+    messages = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
+    return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == name)
+
+
+def write(name: str, text: str) -> Path:
+    (SCRATCH / name).write_text(text)
+    return SCRATCH / name
+
+
+def alternate(contenders: Mapping[str, Callable[[], Figures]], repeats: int = REPEATS) -> dict[str, Figures]:
+    """The contenders take turns, so that a drifting machine treats them alike. Each figure is a median."""
+    turns = [{name: contender() for name, contender in contenders.items()} for _ in range(repeats)]
+    return {
+        name: {key: statistics.median(turn[name][key] for turn in turns) for key in turns[0][name]}
+        for name in contenders
+    }
+
+
+def only(figures: Mapping[str, Any], *keys: str) -> Figures:
+    return {key: figures[key] for key in keys}
+
+
+def nanoseconds_per_step(result: Mapping[str, Any]) -> float:
+    return float(1e9 * result["seconds"] / result["samples"])
+
+
+def shown(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:,.0f}" if cell >= 100 else f"{cell:#.3g}"
+
+
+def against(ratio: float, target: float) -> str:
+    """How many times better fedsa is, in bold where that is short of the target."""
+    return f"{shown(ratio)}×" if ratio >= target else f"**{shown(ratio)}×**"
+
+
+def table(header: Row, rows: Iterable[Row]) -> str:
+    def line(cells: Row) -> str:
+        text = "| " + " | ".join(map(shown, cells)) + " |"
+        print(text, file=sys.stderr, flush=True)
+        return text
+
+    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])

@@ -1,0 +1,110 @@
+"""Networked rounds per second, and the time from launch to the first round, beside Flower and MPI."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import FEDSA, PEERS, SCRATCH, Figures, Row, against, alternate, fedsa, measured, only, peer, probe, table, write
+from soak import Federation
+
+# The peers' own problem: TD(0) on a dense chain of 64 states.
+TD = """
+local_steps = 10
+method = "local-sa"
+step.alpha = 0.05
+problem = { kind = "td", discount = 0.9, features = { random = 16 } }
+agents = [{ name = "site", garnet = { states = 64, actions = 1, branching = 64, heterogeneity = 1 } }]
+"""
+IDLE = """
+rounds = 200
+problem = { kind = "custom", dim = 1_000_000 }
+agents = [{ name = "site", count = 4 }]
+"""
+RATE = "rounds_per_s"
+
+
+def sizes(agents: int, dim: int, local_steps: int, rounds: int) -> list[object]:
+    return ["--agents", agents, "--dim", dim, "--local-steps", local_steps, "--rounds", rounds]
+
+
+def mpi(*flags: object) -> dict[str, Any]:
+    """Open MPI may listen on every address, so it gets a network of its own with only loopback."""
+    folder = Path(os.environ["FEDSA_MPI"]) / "bin"
+    inside = 'ip link set lo up && PATH="$0:$PATH" exec "$0/python" "$@"'
+    return measured("unshare", "--net", "--map-root-user", "sh", "-c", inside, folder, PEERS / "mpi_rounds.py", *flags)
+
+
+def ours(agents: int, rounds: int) -> dict[str, Any]:
+    result = fedsa("run", write("td.toml", TD), "--processes", agents, agents__count=agents, rounds=rounds)
+    return result | {RATE: rounds / result["seconds"]}
+
+
+def small(name: str, agents: int, rounds: int, targets: dict[str, float]) -> Iterator[Row]:
+    flower, allreduce = sizes(agents, 16, 10, rounds // 60), sizes(agents, 16, 10, rounds // 3)
+    contenders = {
+        "fedsa": lambda: only(ours(agents, rounds), RATE),
+        "Flower": lambda: only(peer("flower_rounds.py", "--raw", *flower), RATE),
+        "MPI": lambda: only(mpi(*allreduce), RATE),
+        "tonic echo": lambda: only(measured(probe("echo"), agents, rounds), RATE),
+    }
+    found = alternate({who: contenders[who] for who in ["fedsa", *targets]})
+    for who, target in targets.items():
+        own, theirs = found["fedsa"][RATE], found[who][RATE]
+        yield name, own, who, theirs, against(own / theirs, target), f"{target:g}×"
+
+
+def idle() -> Figures:
+    folder = SCRATCH / "idle"
+    subprocess.run(["rm", "-rf", folder], check=True)
+    folder.mkdir()
+    write("idle/spec.toml", IDLE)
+    federation = Federation(FEDSA, folder, 4, ["--insecure"])
+    try:
+        coordinator = federation.start_coordinator()
+        for agent in range(4):
+            federation.started.append(subprocess.Popen([probe("idle_agent"), federation.address, f"site-{agent}"]))
+        result, peak_mib = federation.result(coordinator)
+    finally:
+        federation.close()
+    return {RATE: result["rounds"] / result["seconds"], "peak_mib": peak_mib}
+
+
+def large() -> Iterator[Row]:
+    probe("idle_agent")
+    found = alternate(
+        {
+            "fedsa": idle,
+            "Flower": lambda: only(peer("flower_rounds.py", "--raw", "--warmup", 2, *sizes(4, 10**6, 0, 15)), RATE),
+            "MPI as a star": lambda: only(mpi("--star", *sizes(4, 10**6, 0, 60)), RATE),
+            "MPI Allreduce": lambda: only(mpi(*sizes(4, 10**6, 0, 60)), RATE),
+        }
+    )
+    own, peak = found["fedsa"][RATE], found["fedsa"]["peak_mib"]
+    for who, target in {"Flower": 4, "MPI as a star": 1, "MPI Allreduce": 1}.items():
+        goal = "none" if "Allreduce" in who else f"{target}×"
+        yield "R3", own, who, found[who][RATE], against(own / found[who][RATE], target), goal
+    yield "R3, the coordinator's peak in MiB", peak, "a limit", 100, against(100 / peak, 1), "1×"
+
+
+def launch() -> Row:
+    found = alternate(
+        {
+            "fedsa": lambda: only(ours(4, 1), "wall"),
+            "MPI": lambda: only(mpi("--warmup", 1, *sizes(4, 16, 10, 1)), "startup_s"),
+        }
+    )
+    own, theirs = 1e3 * found["fedsa"]["wall"], 1e3 * found["MPI"]["startup_s"]
+    return "Launch, in ms", own, "MPI", theirs, against(theirs / own, 10), "10×"
+
+
+def rows() -> Iterator[Row]:
+    yield from small("R1", 4, 24_000, {"Flower": 50, "MPI": 1, "tonic echo": 0.75})
+    yield from small("R2", 32, 3_000, {"Flower": 60, "MPI": 2})
+    yield from large()
+    yield launch()
+
+
+def section() -> str:
+    return table(["Workload", "fedsa", "Peer", "Theirs", "Ratio", "Target"], rows())
