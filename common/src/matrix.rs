@@ -1,5 +1,12 @@
 //! Row-major storage laid out for the vector kernels.
 
+use prefetch_index::prefetch_index;
+
+/// A matrix of up to this many numbers stays near the processor.
+const CACHED_NUMBERS: usize = 1 << 15;
+/// Past this many numbers of a row, the processor's own prefetching has caught on.
+const PREFETCHED: usize = 128;
+
 /// Rows are padded with zeros to a multiple of this many numbers: one cache line, and one AVX-512 register.
 pub const BLOCK: usize = 8;
 
@@ -102,6 +109,16 @@ impl Matrix {
     pub fn padded_row_mut(&mut self, row: usize) -> &mut [f64] {
         let stride = self.stride();
         &mut self.padded_mut()[row * stride..][..stride]
+    }
+
+    /// Asks for a row to be brought into the cache, if the matrix is too large to be there already.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        if self.buffer.len() > CACHED_NUMBERS {
+            let first = self.start + row * self.stride();
+            (0..self.stride().min(PREFETCHED) / BLOCK)
+                .for_each(|line| prefetch_index(&self.buffer, first + line * BLOCK));
+        }
     }
 
     /// The rows in order, without padding.

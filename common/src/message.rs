@@ -76,6 +76,7 @@ pub struct Upload {
 
 impl Upload {
     /// Whether every number is finite.
+    #[inline(always)]
     pub fn is_finite(&self) -> bool {
         let finite = |numbers: &[f64]| numbers.iter().fold(true, |all, number| all & number.is_finite());
         finite(&self.values) && finite(&self.jacobian)

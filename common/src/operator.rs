@@ -47,6 +47,10 @@ pub trait Operator: Send + 'static {
     /// Moves the chain on by one step.
     fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample;
 
+    /// A hint that `sample` is next. Only given where rows are long enough to repay it.
+    #[inline(always)]
+    fn prefetch(&self, _sample: &Sample) {}
+
     /// Optional first part of [`Self::descent`], such as its dot product. Each part is done for a whole wave of agents
     /// before the next, which lets the processor overlap them.
     #[inline(always)]

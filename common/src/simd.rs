@@ -81,7 +81,7 @@ pub trait Kernel: Copy {
         &mut rows[index * self.stride()..(index + 1) * self.stride()]
     }
 
-    /// Σ_j term(rows[0][j], rows[1][j], …).
+    /// `Σ_j term(rows[0][j], rows[1][j], …)`.
     #[inline(always)]
     fn sum<const N: usize>(self, rows: [&[f64]; N], term: impl Fn([Lanes<Self::Simd>; N]) -> Lanes<Self::Simd>) -> f64 {
         let (simd, rows) = (self.simd(), registers(self, rows));
@@ -103,7 +103,7 @@ pub trait Kernel: Copy {
         simd.reduce_sum_f64s(partial[0].1)
     }
 
-    /// target[j] = rule(target[j], [rows[0][j], rows[1][j], …]).
+    /// `target[j] = rule(target[j], [rows[0][j], rows[1][j], …])`.
     #[inline(always)]
     fn update<const N: usize>(
         self,

@@ -18,9 +18,9 @@ use steps::{Schedule, Steps, draw};
 /// The most agents that are sampled together.
 const WAVE: usize = 16;
 /// Interleaved copies of θ hold at most this many numbers, to stay in the first-level cache.
-const CACHED_NUMBERS: usize = 2048;
+const CACHED_NUMBERS: usize = 1024;
 /// Agents share one table and so update in turn; a long lookahead keeps their sampling interleaved.
-const TABLE_LOOKAHEAD: usize = 1024;
+const TABLE_LOOKAHEAD: usize = 1000;
 
 /// A cohort of named agents with operators of one type, at round 0.
 pub fn cohort<O: Operator>(routine: &Routine, agents: Vec<(String, O)>) -> Box<dyn Cohort> {
@@ -50,7 +50,7 @@ struct Workbench {
     /// How many agents' updates are interleaved.
     lanes: usize,
     lookahead: usize,
-    /// Step by step, a sample for each agent of the wave.
+    /// `lookahead` samples for each agent of the wave.
     samples: Vec<Sample>,
     /// Each lane's θ. A table has one lane, and is put back to θ̄ after each agent.
     thetas: Matrix,
@@ -184,32 +184,22 @@ impl Workbench {
     fn run_wave<O: Operator>(&mut self, order: &Order, members: &mut [Member<O>], uploads: &mut [Upload]) {
         let wave = members.len();
         if O::TABULAR {
-            for samples in self.samples.chunks_exact_mut(wave).take(self.lookahead) {
-                draw(members, samples, self.thetas.padded());
-            }
+            draw(members, &mut self.samples, self.lookahead, self.lookahead, self.thetas.padded());
         }
         self.extras.fill_from(order.corrections);
         for first in (0..wave).step_by(self.lanes) {
             let lanes = first..wave.min(first + self.lanes);
-            self.step(order, &mut members[lanes.clone()], &mut uploads[lanes], first, wave);
+            self.step(order, &mut members[lanes.clone()], &mut uploads[lanes], first);
             self.collect(order, &mut uploads[first]);
         }
     }
 
-    fn step<O: Operator>(
-        &mut self,
-        order: &Order,
-        members: &mut [Member<O>],
-        uploads: &mut [Upload],
-        first: usize,
-        wave: usize,
-    ) {
+    fn step<O: Operator>(&mut self, order: &Order, members: &mut [Member<O>], uploads: &mut [Upload], first: usize) {
         let (routine, ridge) = (&self.routine, self.ridge.padded());
         let steps = Steps {
             members,
             uploads,
-            samples: &mut self.samples[first..],
-            wave,
+            samples: &mut self.samples[first * self.lookahead..],
             lookahead: self.lookahead,
             schedule: Schedule { count: routine.local_steps as usize, constant: order.step, varying: &self.steps },
             shape: routine.shape,

@@ -1,6 +1,6 @@
 //! The innermost loop, compiled for each operator, rule, instruction set and short row length.
 
-use fedsa_common::simd::{Arch, Kernel, Rows, Simd, WithSimd, arch};
+use fedsa_common::simd::{Kernel, Rows, Simd, WithSimd, arch, plain};
 use fedsa_common::{BLOCK, Descent, Operator, Sample, Shape, Upload};
 
 use super::Member;
@@ -15,11 +15,22 @@ pub(super) struct Schedule<'a> {
     pub varying: &'a [f64],
 }
 
-/// One sample from each member. Kept out of the loop below, so that it is compiled once per operator.
+/// `count` samples from each member, into stretches of `lookahead`. The members take turns, so that each one's memory
+/// reads are under way while the others work.
 #[inline(never)]
-pub(super) fn draw<O: Operator>(members: &mut [Member<O>], samples: &mut [Sample], theta: &[f64]) {
-    for (member, sample) in members.iter_mut().zip(samples) {
-        *sample = member.operator.sample(&mut member.stream, theta);
+pub(super) fn draw<O: Operator>(
+    members: &mut [Member<O>],
+    samples: &mut [Sample],
+    lookahead: usize,
+    count: usize,
+    theta: &[f64],
+) {
+    for t in 0..count {
+        let mut position = t;
+        for member in members.iter_mut() {
+            samples[position] = member.operator.sample(&mut member.stream, theta);
+            position += lookahead;
+        }
     }
 }
 
@@ -27,9 +38,8 @@ pub(super) fn draw<O: Operator>(members: &mut [Member<O>], samples: &mut [Sample
 pub(super) struct Steps<'a, O> {
     pub members: &'a mut [Member<O>],
     pub uploads: &'a mut [Upload],
-    /// Room for `lookahead` steps' samples, `wave` apart. A table's first ones are drawn already.
+    /// Room for `lookahead` samples for each member. A table's first ones are drawn already.
     pub samples: &'a mut [Sample],
-    pub wave: usize,
     pub lookahead: usize,
     pub schedule: Schedule<'a>,
     pub shape: Shape,
@@ -41,18 +51,27 @@ pub(super) struct Steps<'a, O> {
 impl<O: Operator> Steps<'_, O> {
     pub fn take<R: Rule>(self, rule: R) {
         if const { O::TABULAR } {
-            return Arch::Scalar.dispatch(Unrolled::<_, _, 0>(self, rule));
+            return self.take_plainly(rule);
         }
-        match (self.shape.outputs, self.shape.width.div_ceil(BLOCK)) {
-            (1, 1) if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 1>(self, rule)),
-            (1, 2) if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 2>(self, rule)),
+        let blocks = if self.shape.outputs == 1 { self.shape.width.div_ceil(BLOCK) } else { 0 };
+        match blocks {
+            1 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 1>(self, rule)),
+            2 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 2>(self, rule)),
+            4 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 4>(self, rule)),
+            8 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 8>(self, rule)),
             _ => arch().dispatch(Unrolled::<_, _, 0>(self, rule)),
         }
     }
 
+    #[inline(never)]
+    fn take_plainly<R: Rule>(self, rule: R) {
+        let kernel = plain(self.shape.width);
+        self.take_with(kernel, rule);
+    }
+
     #[inline(always)]
     fn take_with<K: Kernel, R: Rule>(self, kernel: K, mut rule: R) {
-        let Self { members, uploads, samples, wave, lookahead, schedule, shape, broadcast, thetas, ledger } = self;
+        let Self { members, uploads, samples, lookahead, schedule, shape, broadcast, thetas, ledger } = self;
         // Sizes that are known at compile time make the loops over them disappear.
         let (members, lookahead) = if O::TABULAR { (&mut members[..1], lookahead) } else { (members, 1) };
         let outputs = if K::IS_UNROLLED { 1 } else { shape.outputs };
@@ -67,13 +86,17 @@ impl<O: Operator> Steps<'_, O> {
         let (mut entries, mut start) = (ledger.open(), 0);
         while start < schedule.count {
             let ahead = lookahead.min(schedule.count - start);
-            if start > 0 || !O::TABULAR {
-                (0..ahead).for_each(|t| draw(members, &mut samples[t * wave..], thetas));
+            if O::TABULAR == (start > 0) {
+                draw(members, samples, lookahead, ahead, thetas);
             }
+            let (samples, steps) =
+                (&mut samples[..ahead * members.len()], schedule.varying.get(start..).unwrap_or(&[]));
             for t in 0..ahead {
-                let step = schedule.varying.get(start + t).copied().unwrap_or(schedule.constant);
-                let samples = &samples[t * wave..][..members.len()];
-                for ((member, sample), theta) in members.iter_mut().zip(samples).zip(thetas.chunks_exact(lane_length)) {
+                let step = steps.get(t).copied().unwrap_or(schedule.constant);
+                let (samples, draws_next) =
+                    (&mut samples[t..][..members.len()], !O::TABULAR && start + 1 < schedule.count);
+                for ((member, sample), theta) in members.iter_mut().zip(&*samples).zip(thetas.chunks_exact(lane_length))
+                {
                     member.operator.score(kernel, theta, sample);
                 }
                 members.iter_mut().for_each(
@@ -83,6 +106,13 @@ impl<O: Operator> Steps<'_, O> {
                 let lanes = members.iter_mut().zip(samples).zip(thetas.chunks_exact_mut(lane_length));
                 for (lane, ((member, sample), theta)) in lanes.enumerate() {
                     descend(kernel, &mut rule, &mut member.operator, &mut entries, Turn { lane, step, sample, theta });
+                    // Sampling is integer work, which is free while the update waits for its sums.
+                    if draws_next {
+                        *sample = member.operator.sample(&mut member.stream, theta);
+                        if kernel.stride() > 2 * BLOCK {
+                            member.operator.prefetch(sample);
+                        }
+                    }
                 }
             }
             start += ahead;
@@ -157,6 +187,10 @@ impl<O: Operator, R: Rule, const BLOCKS: usize> WithSimd for Unrolled<'_, O, R, 
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        if const { S::F64_LANES == 1 } {
+            // Without vector registers, unrolling would only lengthen the build.
+            return self.0.take_plainly(self.1);
+        }
         let kernel = Rows::<S, BLOCKS>::new(simd, self.0.shape.width);
         self.0.take_with(kernel, self.1);
     }

@@ -29,6 +29,7 @@ impl DenseRule {
     }
 
     /// Δ = Σ w_i·D_i;  θ̄ += Δ;  c_i += (Δ − D_i)/(αH).
+    #[inline(always)]
     pub fn close(
         &mut self,
         plan: &Plan,
@@ -58,6 +59,7 @@ impl DenseRule {
 
 impl Iterate {
     /// θ̄ += change, giving the largest |θ̄_j|.
+    #[inline(always)]
     pub(super) fn add(&mut self, change: &[f64]) -> Result<f64, Overflow> {
         if !change.iter().fold(true, |finite, value| finite & value.is_finite()) {
             return Err(Overflow);
@@ -74,6 +76,7 @@ impl Iterate {
 }
 
 /// total = factor · Σ w_i·values_i, in name order. A few coordinates at a time, so that their sums stay in registers.
+#[inline(always)]
 fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64]) {
     #[inline(always)]
     fn sum_chunks<const N: usize>(returns: Returns, factor: f64, total: &mut [f64], first: usize) -> usize {
@@ -88,7 +91,8 @@ fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64]) {
         }
         first + chunks.len() * N
     }
-    let done = sum_chunks::<{ 2 * BLOCK }>(returns, factor, total, 0);
+    let done = sum_chunks::<{ 4 * BLOCK }>(returns, factor, total, 0);
+    let done = sum_chunks::<{ 2 * BLOCK }>(returns, factor, total, done);
     let done = sum_chunks::<4>(returns, factor, total, done);
     sum_chunks::<1>(returns, factor, total, done);
 }

@@ -13,6 +13,7 @@ mod tail;
 
 use std::sync::Arc;
 
+use fedsa_common::simd::{Simd, WithSimd, arch};
 use fedsa_common::{Fault, Method, Order, Plan, Upload, Verdict, automatic_step, keyed_stream, shuffle};
 use serde::{Deserialize, Serialize};
 
@@ -245,11 +246,7 @@ impl Training {
         let order_bytes = order_bytes(&self.order().for_agents(0..1));
         let (plan, state) = (&*self.plan, &mut self.state);
         let returns = Returns { uploads, counted, weights: &plan.weights };
-        let outcome = match &mut state.rule {
-            Rule::Dense(rule) => rule.close(plan, returns, self.step, &mut state.iterate),
-            Rule::Table(rule) => rule.close(plan, returns, self.step, &mut state.iterate),
-            Rule::Newton(rule) => rule.close(plan, returns, state.round, state.stage.end, &mut state.iterate),
-        };
+        let outcome = arch().dispatch(Closing { plan, returns, step: self.step, state });
         let Ok(Progress { pace, peak }) = outcome else { return self.overflowed() };
         for (rounds, &counted) in state.rounds_counted.iter_mut().zip(counted) {
             *rounds += u64::from(counted);
@@ -353,6 +350,28 @@ impl Training {
             }
         } else {
             state.stop = Some(Stop::Finished);
+        }
+    }
+}
+
+/// A rule's work on a round, compiled for each instruction set. It adds no coordinate to another, so the bits agree.
+struct Closing<'a> {
+    plan: &'a Plan,
+    returns: Returns<'a>,
+    step: f64,
+    state: &'a mut State,
+}
+
+impl WithSimd for Closing<'_> {
+    type Output = Result<Progress, Overflow>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Self::Output {
+        let Self { plan, returns, step, state } = self;
+        match &mut state.rule {
+            Rule::Dense(rule) => rule.close(plan, returns, step, &mut state.iterate),
+            Rule::Table(rule) => rule.close(plan, returns, step, &mut state.iterate),
+            Rule::Newton(rule) => rule.close(plan, returns, state.round, state.stage.end, &mut state.iterate),
         }
     }
 }

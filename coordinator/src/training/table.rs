@@ -6,10 +6,14 @@ use std::sync::LazyLock;
 use fedsa_common::{Family, Plan, Routine, Shape, Upload};
 use serde::{Deserialize, Serialize};
 
-use super::{Iterate, Overflow, Progress, Returns};
+use super::{Iterate, Overflow, Progress, Returns, norm};
 
 /// With fewer visits than this a coordinate says little about its root.
 const FEW_VISITS: f64 = 3.0;
+/// A sweep over a whole table costs about as much as listing this part of it.
+const SWEEP_ADVANTAGE: usize = 4;
+/// Sweeps update the steps each time that the samples have grown by this factor.
+const REFRESH_GROWTH: f64 = 1.02;
 /// Short episodes are never taken to mean a horizon under 100 steps.
 const SHORTEST_HORIZON_RATE: f64 = 0.01;
 /// However rare a state, its step shrinks no faster than at this rate, or it would never leave its initial value.
@@ -28,11 +32,14 @@ impl Visits {
         Self { by_coordinate: vec![0.0; if shape.tabular { shape.dim() } else { 0 }], samples: 0.0, terminals: 0.0 }
     }
 
-    #[inline(always)]
     pub fn count(&mut self, share: f64, upload: &Upload, local_steps: u32) {
         for (&index, &visits) in upload.indices.iter().zip(&upload.visits) {
             self.by_coordinate[index as usize] += share * f64::from(visits);
         }
+        self.count_totals(share, upload, local_steps);
+    }
+
+    fn count_totals(&mut self, share: f64, upload: &Upload, local_steps: u32) {
         self.samples += share * f64::from(local_steps);
         self.terminals += share * f64::from(upload.terminals);
     }
@@ -78,46 +85,47 @@ impl Visits {
 pub(super) struct TableRule {
     /// a_j under `corrected`, else empty.
     steps: Vec<f64>,
+    /// The pooled samples at which a sweep next brings every step up to date.
+    next_refresh: f64,
     #[serde(skip)]
     round: Tally,
 }
 
-/// One round's sums. Every entry is zero again when the round closes.
+/// The sums of the last round.
 #[derive(Default)]
 struct Tally {
     change: Vec<f64>,
     /// Σ v_i·u_ij, how far the agents' steps went towards their own targets.
     saturation: Vec<f64>,
-    listed: Vec<bool>,
-    /// The first `touched` entries are the coordinates listed.
-    changed: Vec<u32>,
-    touched: usize,
-    squared_update: f64,
+    is_listed: Vec<bool>,
+    listed: Vec<u32>,
+    /// How many of `listed` changed, unless the round touched so much that it swept the whole table.
+    touched: Option<usize>,
 }
 
 impl TableRule {
     pub fn new(routine: &Routine) -> Self {
         let stepped = if routine.steps_by_coordinate() { routine.shape.dim() } else { 0 };
-        Self { steps: vec![1.0 / routine.trace_length; stepped], round: Tally::default() }
+        Self { steps: vec![1.0 / routine.trace_length; stepped], next_refresh: 0.0, round: Tally::default() }
     }
 
     pub fn steps(&self) -> &[f64] {
         &self.steps
     }
 
-    /// `None` until a round has closed in this process.
     pub fn changed(&self) -> Option<&[u32]> {
-        (!self.round.changed.is_empty()).then(|| &self.round.changed[..self.round.touched])
+        self.round.touched.map(|touched| &self.round.listed[..touched])
     }
 
     pub fn update_size(&self) -> f64 {
-        self.round.squared_update.sqrt()
+        norm(self.round.change.iter().copied())
     }
 
     /// `local-sa`: θ̄_j += Σ w_i·D_ij.
     ///
     /// `corrected`: θ̄_j += Σ v_i·D_ij / (Σ v_i·u_ij + 1 − a_j), with v_i = N·w_i and u_ij = 1 − (1 − a_j)^n_ij. The
     /// quotient sums small changes and averages saturated ones.
+    #[inline(always)]
     pub fn close(
         &mut self,
         plan: &Plan,
@@ -125,81 +133,93 @@ impl TableRule {
         step: f64,
         iterate: &mut Iterate,
     ) -> Result<Progress, Overflow> {
-        if !returns.iter().all(|(_, upload)| upload.is_finite()) {
-            return Err(Overflow);
+        let mut entries = 0;
+        for (_, upload) in returns.iter() {
+            upload.is_finite().then_some(()).ok_or(Overflow)?;
+            entries += upload.indices.len();
         }
-        let (tally, steps) = (&mut self.round, &mut self.steps[..]);
-        let (agents, corrected) = (plan.agents.len() as f64, !steps.is_empty());
-        let factor = if corrected { agents } else { returns.renormaliser() };
-        tally.open(iterate.theta.len(), steps.len());
-        for (weight, upload) in returns.iter() {
-            tally.add(weight * factor, upload);
-            iterate.visits.count(weight * agents, upload, plan.routine.local_steps);
-            if corrected {
-                tally.saturate(weight * agents, upload, steps);
-            }
-        }
+        self.round.open(iterate.theta.len(), self.steps.len());
+        Ok(match (entries * SWEEP_ADVANTAGE < iterate.theta.len(), self.steps.is_empty()) {
+            (true, true) => self.combine::<true, false>(plan, returns, step, iterate),
+            (true, false) => self.combine::<true, true>(plan, returns, step, iterate),
+            (false, true) => self.combine::<false, false>(plan, returns, step, iterate),
+            (false, false) => self.combine::<false, true>(plan, returns, step, iterate),
+        })
+    }
 
-        let mut pace = step;
-        if corrected {
-            let step_after = iterate.visits.steps(plan);
-            for &index in &tally.changed[..tally.touched] {
+    #[inline(always)]
+    fn combine<const LISTS: bool, const CORRECTED: bool>(
+        &mut self,
+        plan: &Plan,
+        returns: Returns,
+        step: f64,
+        iterate: &mut Iterate,
+    ) -> Progress {
+        let (dim, agents, tally) = (iterate.theta.len(), plan.agents.len() as f64, &mut self.round);
+        let stepped = if CORRECTED { dim } else { 0 };
+        let (change, is_listed, listed) =
+            (&mut tally.change[..dim], &mut tally.is_listed[..dim], &mut tally.listed[..]);
+        let (saturation, steps) = (&mut tally.saturation[..stepped], &mut self.steps[..stepped]);
+        let (factor, mut touched) = (if CORRECTED { agents } else { returns.renormaliser() }, 0);
+        for (weight, upload) in returns.iter() {
+            let (share, weight) = (weight * agents, weight * factor);
+            iterate.visits.count_totals(share, upload, plan.routine.local_steps);
+            let pooled_visits = &mut iterate.visits.by_coordinate[..dim];
+            for ((&index, &value), &visits) in upload.indices.iter().zip(&upload.values).zip(&upload.visits) {
                 let j = index as usize;
-                let denominator = std::mem::take(&mut tally.saturation[j]) + (1.0 - steps[j]);
-                tally.change[j] = if denominator > 0.0 { tally.change[j] / denominator } else { 0.0 };
-                steps[j] = step_after(iterate.visits.by_coordinate[j]);
+                change[j] += weight * value;
+                pooled_visits[j] += share * f64::from(visits);
+                if CORRECTED {
+                    saturation[j] += share * if visits == 1 { steps[j] } else { 1.0 - power(1.0 - steps[j], visits) };
+                }
+                if LISTS {
+                    // Without a branch: whether an entry is new cannot be predicted.
+                    listed[touched] = index;
+                    touched += usize::from(!std::mem::replace(&mut is_listed[j], true));
+                }
             }
-            pace = step_after(iterate.visits.samples / plan.geometry.active as f64);
         }
-        Ok(Progress { pace, peak: tally.apply(iterate) })
+        tally.touched = LISTS.then_some(touched);
+        let changed = || (0..if LISTS { touched } else { dim }).map(|n| if LISTS { listed[n] as usize } else { n });
+
+        let (theta, lag, rounds) = (&mut iterate.theta[..dim], &mut iterate.tail.lag[..dim], iterate.tail.rounds);
+        let mut peak = 0;
+        for j in changed() {
+            if CORRECTED {
+                // Only a coordinate with no change can have no denominator.
+                change[j] /= (std::mem::take(&mut saturation[j]) + (1.0 - steps[j])).max(f64::MIN_POSITIVE);
+            }
+            theta[j] += change[j];
+            lag[j] += change[j] * rounds;
+            peak = theta[j].abs().to_bits().max(peak);
+        }
+        let (mut pace, visits) = (step, &iterate.visits);
+        if CORRECTED {
+            let step_after = visits.steps(plan);
+            pace = step_after(visits.samples / plan.geometry.active as f64);
+            if LISTS || visits.samples >= self.next_refresh {
+                changed().for_each(|j| steps[j] = step_after(visits.by_coordinate[j]));
+                self.next_refresh = if LISTS { self.next_refresh } else { visits.samples * REFRESH_GROWTH };
+            }
+        }
+        Progress { pace, peak: f64::from_bits(peak) }
     }
 }
 
 impl Tally {
+    /// Clears what the last round left.
+    #[inline(always)]
     fn open(&mut self, dim: usize, stepped: usize) {
+        match self.touched {
+            Some(touched) => self.listed[..touched].iter().for_each(|&index| {
+                (self.change[index as usize], self.is_listed[index as usize]) = (0.0, false);
+            }),
+            None => self.change.fill(0.0),
+        }
         self.change.resize(dim, 0.0);
         self.saturation.resize(stepped, 0.0);
-        self.listed.resize(dim, false);
-        self.changed.resize(dim + 1, 0);
-        self.touched = 0;
-    }
-
-    fn add(&mut self, weight: f64, upload: &Upload) {
-        let (change, changed, mut touched) = (&mut self.change[..], &mut self.changed[..], self.touched);
-        let listed = &mut self.listed[..change.len()];
-        for (&index, &value) in upload.indices.iter().zip(&upload.values) {
-            change[index as usize] += weight * value;
-            // Listing without a branch: whether an entry is new cannot be predicted.
-            changed[touched] = index;
-            touched += usize::from(!std::mem::replace(&mut listed[index as usize], true));
-        }
-        self.touched = touched;
-    }
-
-    fn saturate(&mut self, share: f64, upload: &Upload, steps: &[f64]) {
-        for (&index, &visits) in upload.indices.iter().zip(&upload.visits) {
-            let step = steps[index as usize];
-            self.saturation[index as usize] += share * if visits == 1 { step } else { 1.0 - power(1.0 - step, visits) };
-        }
-    }
-
-    /// Adds the changes to θ̄, giving the largest |θ̄_j| among them.
-    fn apply(&mut self, iterate: &mut Iterate) -> f64 {
-        let (theta, rounds) = (&mut iterate.theta[..], iterate.tail.rounds);
-        let dim = theta.len();
-        let (lag, change, listed) = (&mut iterate.tail.lag[..dim], &mut self.change[..dim], &mut self.listed[..dim]);
-        let (mut peak, mut squared_update) = (0, 0.0);
-        for &index in &self.changed[..self.touched] {
-            let j = index as usize;
-            let change = std::mem::take(&mut change[j]);
-            listed[j] = false;
-            theta[j] += change;
-            lag[j] += change * rounds;
-            squared_update += change * change;
-            peak = theta[j].abs().to_bits().max(peak);
-        }
-        self.squared_update = squared_update;
-        f64::from_bits(peak)
+        self.is_listed.resize(dim, false);
+        self.listed.resize(dim + 1, 0);
     }
 }
 

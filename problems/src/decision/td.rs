@@ -35,15 +35,13 @@ pub(crate) struct FeatureTd {
     discount: f64,
     fading: Fading,
     trace: Matrix,
-    /// δ of the current sample.
-    error: f64,
 }
 
 impl FeatureTd {
     pub fn new(task: &DecisionTask, features: &FeatureRows) -> Self {
         let (fading, features) = (Fading::new(task), features.clone());
         let trace = Matrix::zeros(usize::from(fading.rate > 0.0), features.matrix.width());
-        Self { trajectory: task.trajectory(), features, discount: task.discount, fading, trace, error: 0.0 }
+        Self { trajectory: task.trajectory(), features, discount: task.discount, fading, trace }
     }
 }
 
@@ -54,20 +52,20 @@ impl Operator for FeatureTd {
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
+    fn prefetch(&self, sample: &Sample) {
+        self.features.matrix.prefetch(sample.next as usize);
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
         let (rows, discount) = (self.features.matrix.padded(), self.discount);
         let (here, next) = (kernel.row(rows, sample.row as usize), kernel.row(rows, sample.next as usize));
-        self.error = sample.target
+        let error = sample.target
             + kernel.sum(
                 [theta, here, next],
                 #[inline(always)]
                 |[theta, here, next]| theta * (next * discount - here),
             );
-    }
-
-    #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
-        let (error, here) = (self.error, kernel.row(self.features.matrix.padded(), sample.row as usize));
         if self.trace.rows() == 0 {
             return Descent::Row { error, direction: here };
         }

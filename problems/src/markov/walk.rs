@@ -109,7 +109,7 @@ impl Walk {
     /// Takes one step.
     #[inline(always)]
     pub fn step(&mut self, stream: &mut Stream) -> &Sample {
-        if self.slot == FRESH_START {
+        if self.slot as usize >= self.slots.len() {
             (self.slot, self.height) = self.aim(self.start.draw(stream), stream);
         }
         let slot = &self.slots[self.slot as usize];

@@ -8,7 +8,6 @@ use super::{Loss, RegressionTask, sigmoid, softmax};
 
 /// Least squares, or logistic regression on two classes.
 pub(crate) struct SingleOutput {
-    task: RegressionTask,
     order: RowOrder,
     /// The last sample's prediction.
     prediction: f64,
@@ -16,7 +15,7 @@ pub(crate) struct SingleOutput {
 
 impl SingleOutput {
     pub fn new(task: &RegressionTask) -> Self {
-        Self { task: task.clone(), order: RowOrder::new(task), prediction: 0.0 }
+        Self { order: RowOrder::new(task), prediction: 0.0 }
     }
 }
 
@@ -28,31 +27,32 @@ impl Operator for SingleOutput {
 
     #[inline(always)]
     fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
-        self.prediction = kernel.dot(kernel.row(self.task.rows.padded(), sample.row as usize), theta);
+        self.prediction = kernel.dot(kernel.row(self.order.task.rows.padded(), sample.row as usize), theta);
     }
 
     #[inline(always)]
     fn link(&mut self) {
-        if self.task.loss == Loss::Logistic {
+        if self.order.task.loss == Loss::Logistic {
             self.prediction = sigmoid(self.prediction);
         }
     }
 
     #[inline(always)]
     fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
-        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         Descent::Row { error: sample.target - self.prediction, direction: row }
     }
 
     #[inline(always)]
     fn size(&self, sample: &Sample) -> f64 {
-        self.task.sizes[sample.row as usize]
+        self.order.task.sizes[sample.row as usize]
     }
 
     #[inline(always)]
     fn add_jacobian<K: Kernel>(&self, kernel: K, _: &[f64], sample: &Sample, jacobian: &mut Matrix) {
-        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
-        let curvature = if self.task.loss == Loss::Squared { 1.0 } else { self.prediction * (1.0 - self.prediction) };
+        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
+        let curvature =
+            if self.order.task.loss == Loss::Squared { 1.0 } else { self.prediction * (1.0 - self.prediction) };
         for (sums, x) in jacobian.padded_mut().chunks_exact_mut(kernel.stride()).zip(row) {
             kernel.add_scaled(sums, curvature * x, row);
         }
@@ -69,7 +69,6 @@ impl Operator for SingleOutput {
 
 /// Logistic regression on more than two classes.
 pub(crate) struct Softmax {
-    task: RegressionTask,
     order: RowOrder,
     /// For the last sample, each class's indicator less its probability.
     errors: Vec<f64>,
@@ -77,7 +76,7 @@ pub(crate) struct Softmax {
 
 impl Softmax {
     pub fn new(task: &RegressionTask, classes: usize) -> Self {
-        Self { task: task.clone(), order: RowOrder::new(task), errors: vec![0.0; classes] }
+        Self { order: RowOrder::new(task), errors: vec![0.0; classes] }
     }
 }
 
@@ -89,7 +88,7 @@ impl Operator for Softmax {
 
     #[inline(always)]
     fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
-        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         for (class, score) in self.errors.iter_mut().enumerate() {
             *score = kernel.dot(row, kernel.row(theta, class));
         }
@@ -102,7 +101,7 @@ impl Operator for Softmax {
 
     #[inline(always)]
     fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
-        let row = kernel.row(self.task.rows.padded(), sample.row as usize);
+        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         self.errors.iter_mut().for_each(|probability| *probability = -*probability);
         self.errors[sample.target as usize] += 1.0;
         Descent::Rows { errors: &self.errors, direction: row }
@@ -110,13 +109,14 @@ impl Operator for Softmax {
 
     #[inline(always)]
     fn size(&self, sample: &Sample) -> f64 {
-        self.task.sizes[sample.row as usize]
+        self.order.task.sizes[sample.row as usize]
     }
 
     /// (diag(p) − ppᵀ) ⊗ xxᵀ.
     #[inline(always)]
     fn add_jacobian<K: Kernel>(&self, kernel: K, _: &[f64], sample: &Sample, jacobian: &mut Matrix) {
-        let (row, width) = (kernel.row(self.task.rows.padded(), sample.row as usize), self.task.rows.width());
+        let (row, width) =
+            (kernel.row(self.order.task.rows.padded(), sample.row as usize), self.order.task.rows.width());
         let probability = |class: usize| f64::from(class == sample.target as usize) - self.errors[class];
         for coordinate in 0..jacobian.rows() {
             let (class, x, sums) = (coordinate / width, row[coordinate % width], jacobian.padded_row_mut(coordinate));

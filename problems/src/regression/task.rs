@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fedsa_common::{Fault, Matrix};
 use fedsa_spec::Order;
 use fedsa_tables::{DataTable, MISSING, Target, column_key};
+use prefetch_index::prefetch_index;
 
 use super::{Design, LocalData};
 use crate::refusal::{ensure_fit, misfit};
@@ -41,6 +42,14 @@ pub struct RegressionTask {
 }
 
 impl RegressionTask {
+    /// Asks for all that a step reads of a row.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: usize) {
+        self.rows.prefetch(row);
+        prefetch_index(&self.targets, row);
+        prefetch_index(&self.sizes, row);
+    }
+
     pub(crate) fn new(local: LocalData, design: &Design, scale: &[f64]) -> Result<Self, Fault> {
         let LocalData { mut table, order, training, held_out, .. } = local;
         let (loss, targets) = match (std::mem::replace(&mut table.target, Target::None), design.classes.len()) {

@@ -8,6 +8,7 @@ use super::{Budget, Patience, Sparse, Unsolved, bicgstab, norm};
 
 /// Up to this many states, elimination costs next to nothing.
 const FEW_STATES: usize = 200;
+const STRETCHES: usize = 4;
 /// About what elimination costs on a large grid.
 const BEFORE_ELIMINATION: Patience = Patience::Forecast(200);
 const LAST_RESORT: Patience = Patience::Count(20_000);
@@ -79,8 +80,14 @@ impl Solver {
     /// One Gauss–Seidel sweep, in place.
     #[inline]
     fn sweep(&self, flows: &Sparse, right: impl Fn(usize) -> f64, x: &mut [f64]) {
-        // The reciprocal does not wait for the previous state's result, as a quotient would.
-        (0..x.len()).for_each(|i| x[i] = (right(i) + flows.dot(i, x)) * (1.0 / self.outflow[i]));
+        // A state waits for its neighbour's result, so several stretches advance side by side.
+        let stretch = x.len().div_ceil(STRETCHES);
+        for offset in 0..stretch {
+            for i in (offset..x.len()).step_by(stretch) {
+                // The reciprocal does not wait either, as a quotient would.
+                x[i] = (right(i) + flows.dot(i, x)) * (1.0 / self.outflow[i]);
+            }
+        }
     }
 
     /// Seeks the fixed point of a sweep, which costs no more than a product and converges sooner. False if elimination
