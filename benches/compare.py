@@ -8,11 +8,12 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import large_tables
 import methods
 import rounds
 import scaling
 import simulation
-import tables
+import soak
 from harness import ROOT
 
 PAGE = ROOT / "docs/benchmarks.md"
@@ -25,18 +26,20 @@ def machine() -> str:
     versions = ", ".join(f"{package} {importlib.metadata.version(package)}" for package in packages)
     mpi = subprocess.check_output([Path(os.environ["FEDSA_MPI"]) / "bin/ompi_info", "--version"], text=True)
     rust = subprocess.check_output(["rustc", "--version"], text=True).split()[1]
-    return f"{os.cpu_count()} cores of an {processor} ({level}), Linux, Rust {rust}.\nPeers: {versions}, {mpi.splitlines()[0]}."
+    hardware = f"{os.cpu_count()} cores of an {processor} ({level})"
+    return f"{hardware}, Linux, Rust {rust}.\nPeers: {versions}, {mpi.splitlines()[0]}."
 
 
 SECTIONS: dict[str, Callable[[], str]] = {
     "machine": machine,
     "rounds": rounds.section,
     "simulation": simulation.section,
-    "tables": tables.section,
+    "tables": large_tables.section,
     "methods": methods.section,
     "weak-spots": methods.weak_spots,
     "scaling": scaling.section,
     "states": scaling.states,
+    "soaks": soak.section,
 }
 
 

@@ -15,7 +15,6 @@ from typing import Any
 
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / "benches/peers"
-FEDSA = Path(os.environ.get("FEDSA_BINARY", ROOT / "target/release/fedsa"))
 REPEATS = int(os.environ.get("FEDSA_REPEATS", "5"))
 # Removed when the interpreter exits.
 _scratch = tempfile.TemporaryDirectory(prefix="fedsa-bench-")
@@ -23,6 +22,15 @@ SCRATCH = Path(_scratch.name)
 
 Figures = dict[str, float]
 Row = Sequence[object]
+
+
+@functools.cache
+def programs() -> dict[str, str]:
+    """Builds `fedsa` and the Rust programs in this folder, and gives their paths."""
+    probes = [f"--bench={source.stem}" for source in (ROOT / "benches").glob("*.rs")]
+    build = ["cargo", "build", "--release", "--locked", "--message-format=json", "--bins", *probes]
+    lines = subprocess.check_output(build, cwd=ROOT).splitlines()
+    return {made["target"]["name"]: made["executable"] for made in map(json.loads, lines) if made.get("executable")}
 
 
 def measured(*command: object, parse: bool = True) -> dict[str, Any]:
@@ -46,19 +54,11 @@ def fedsa(verb: str, spec: Path, *flags: object, **settings: object) -> dict[str
     """A fresh run with its defaults, checkpoints included. `step__alpha=1` stands for `--set step.alpha=1`."""
     overrides = [part for key, value in settings.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
     shutil.rmtree(SCRATCH / "runs", ignore_errors=True)
-    return measured(FEDSA, verb, spec, "--json", *flags, *overrides)
+    return measured(programs()["fedsa"], verb, spec, "--json", *flags, *overrides)
 
 
 def peer(script: str, *flags: object) -> dict[str, Any]:
     return measured(sys.executable, PEERS / script, *flags)
-
-
-@functools.cache
-def probe(name: str) -> str:
-    """The path of one of the Rust programs in this folder."""
-    build = ["cargo", "build", "--release", "--locked", "--message-format=json", "--bench", name]
-    messages = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
-    return next(str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == name)
 
 
 def write(name: str, text: str) -> Path:

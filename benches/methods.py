@@ -22,7 +22,10 @@ FRESH = {
 }
 FRESH_SPEC = """
 problem = {{ {} }}
-agents = [{{ name = "a", count = 8, garnet = {{ states = 60, actions = 3, branching = 3, heterogeneity = {}, seed = 7 }} }}]
+[[agents]]
+name = "a"
+count = 8
+garnet = {{ states = 60, actions = 3, branching = 3, heterogeneity = {}, seed = 7 }}
 """
 
 
@@ -79,7 +82,9 @@ def weak_spots() -> str:
     cancer = ROOT / "tests/reference/breast-cancer-logistic"
     runs = {
         "CliffWalking, TD, γ = 1": functools.partial(world, "CliffWalking-v1", "td", 1, 36),
-        "Slippery CliffWalking, Q-learning, γ = 1": functools.partial(world, "CliffWalkingSlippery-v1", "q-learning", 1, 36),
+        "Slippery CliffWalking, Q-learning, γ = 1": functools.partial(
+            world, "CliffWalkingSlippery-v1", "q-learning", 1, 36
+        ),
         "FrozenLake 8×8, TD, γ = 0.99": functools.partial(world, "FrozenLake8x8-v1", "td", 0.99, 0),
         "FrozenLake 8×8, Q-learning, γ = 0.99": functools.partial(world, "FrozenLake8x8-v1", "q-learning", 0.99, 0),
     }

@@ -1,13 +1,14 @@
 """Networked rounds per second, and the time from launch to the first round, beside Flower and MPI."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import FEDSA, PEERS, SCRATCH, Figures, Row, against, alternate, fedsa, measured, only, peer, probe, table, write
-from soak import Federation
+import python_interface
+from harness import PEERS, Row, against, alternate, fedsa, measured, only, peer, programs, table, write
+from simulation import spec_of
+from soak import large_theta
 
 # The peers' own problem: TD(0) on a dense chain of 64 states.
 TD = """
@@ -16,11 +17,6 @@ method = "local-sa"
 step.alpha = 0.05
 problem = { kind = "td", discount = 0.9, features = { random = 16 } }
 agents = [{ name = "site", garnet = { states = 64, actions = 1, branching = 64, heterogeneity = 1 } }]
-"""
-IDLE = """
-rounds = 200
-problem = { kind = "custom", dim = 1_000_000 }
-agents = [{ name = "site", count = 4 }]
 """
 RATE = "rounds_per_s"
 
@@ -45,43 +41,29 @@ def small(name: str, agents: int, rounds: int, targets: dict[str, float]) -> Ite
     flower, allreduce = sizes(agents, 16, 10, rounds // 60), sizes(agents, 16, 10, rounds // 3)
     contenders = {
         "fedsa": lambda: only(ours(agents, rounds), RATE),
+        "Python": lambda: python_interface.rounds_per_second(agents, rounds // 2),
         "Flower": lambda: only(peer("flower_rounds.py", "--raw", *flower), RATE),
         "MPI": lambda: only(mpi(*allreduce), RATE),
-        "tonic echo": lambda: only(measured(probe("echo"), agents, rounds), RATE),
+        "tonic echo": lambda: only(measured(programs()["echo"], agents, rounds), RATE),
     }
-    found = alternate({who: contenders[who] for who in ["fedsa", *targets]})
+    found = alternate({who: contenders[who] for who in ["fedsa", "Python", *targets]})
     for who, target in targets.items():
         own, theirs = found["fedsa"][RATE], found[who][RATE]
         yield name, own, who, theirs, against(own / theirs, target), f"{target:g}×"
-
-
-def idle() -> Figures:
-    folder = SCRATCH / "idle"
-    subprocess.run(["rm", "-rf", folder], check=True)
-    folder.mkdir()
-    write("idle/spec.toml", IDLE)
-    federation = Federation(FEDSA, folder, 4, ["--insecure"])
-    try:
-        coordinator = federation.start_coordinator()
-        for agent in range(4):
-            federation.started.append(subprocess.Popen([probe("idle_agent"), federation.address, f"site-{agent}"]))
-        result, peak_mib = federation.result(coordinator)
-    finally:
-        federation.close()
-    return {RATE: result["rounds"] / result["seconds"], "peak_mib": peak_mib}
+    own, theirs = found["Python"][RATE], found["Flower"][RATE]
+    yield f"{name}, Python agents", own, "Flower", theirs, against(own / theirs, 25), "25×"
 
 
 def large() -> Iterator[Row]:
-    probe("idle_agent")
     found = alternate(
         {
-            "fedsa": idle,
+            "fedsa": lambda: only(large_theta(), RATE, "coordinator_peak_mib"),
             "Flower": lambda: only(peer("flower_rounds.py", "--raw", "--warmup", 2, *sizes(4, 10**6, 0, 15)), RATE),
             "MPI as a star": lambda: only(mpi("--star", *sizes(4, 10**6, 0, 60)), RATE),
             "MPI Allreduce": lambda: only(mpi(*sizes(4, 10**6, 0, 60)), RATE),
         }
     )
-    own, peak = found["fedsa"][RATE], found["fedsa"]["peak_mib"]
+    own, peak = found["fedsa"][RATE], found["fedsa"]["coordinator_peak_mib"]
     for who, target in {"Flower": 4, "MPI as a star": 1, "MPI Allreduce": 1}.items():
         goal = "none" if "Allreduce" in who else f"{target}×"
         yield "R3", own, who, found[who][RATE], against(own / found[who][RATE], target), goal
@@ -104,6 +86,7 @@ def rows() -> Iterator[Row]:
     yield from small("R2", 32, 3_000, {"Flower": 60, "MPI": 2})
     yield from large()
     yield launch()
+    yield python_interface.simulation(spec_of("S1"))
 
 
 def section() -> str:

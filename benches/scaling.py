@@ -1,4 +1,4 @@
-"""Each feature at a usual size and at ten times that, through each interface. Nothing should grow faster than its job."""
+"""Each feature at a usual size and at ten times that, through each interface."""
 
 import shutil
 import sys
@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import FEDSA, SCRATCH, Row, alternate, fedsa, measured, only, table, write
-from tables import write_mdp
+from harness import SCRATCH, Row, alternate, fedsa, measured, only, programs, table, write
+from large_tables import write_mdp
 
 PYTHON = "import sys, time, fedsa; t = time.perf_counter(); fedsa.simulate(sys.argv[1], progress=False); "
-PYTHON += 'print(\'{"wall": %f}\' % (time.perf_counter() - t))'
+PYTHON += "print('{\"wall\": %f}' % (time.perf_counter() - t))"
 
 
 def garnets(top: str, problem: str, states: int, count: int = 3) -> Path:
@@ -24,7 +24,9 @@ def own_tables(key: str, problem: str, times: int, make: Callable[[int], pl.Data
     for site, rows in enumerate([100_000 * times, 1000 * times, 1000 * times]):
         make(rows).write_csv(SCRATCH / f"wide-{site}.csv", float_precision=5)
     agents = ", ".join(f'{{ name = "s{site}", {key} = "wide-{site}.csv" }}' for site in range(3))
-    return write("wide.toml", f"rounds = {300 * times}\nlocal_steps = 1000\nproblem = {{ {problem} }}\nagents = [{agents}]")
+    return write(
+        "wide.toml", f"rounds = {300 * times}\nlocal_steps = 1000\nproblem = {{ {problem} }}\nagents = [{agents}]"
+    )
 
 
 def softmax(times: int) -> Path:
@@ -42,7 +44,9 @@ def logs(times: int) -> Path:
 
     def make(rows: int) -> pl.DataFrame:
         path, action = random.integers(500 * times, size=rows + 1), random.integers(4, size=rows)
-        return pl.DataFrame({"state": path[:-1], "action": action, "reward": random.random(rows), "next_state": path[1:]})
+        return pl.DataFrame(
+            {"state": path[:-1], "action": action, "reward": random.random(rows), "next_state": path[1:]}
+        )
 
     return own_tables("log", 'kind = "q-learning", discount = 0.9', times, make)
 
@@ -57,7 +61,9 @@ def long(times: int) -> str:
 
 # What is multiplied by ten, and the spec for a multiple.
 TRAINING: dict[str, Callable[[int], Path]] = {
-    "TD(λ), d = 13: states and rounds": lambda times: garnets(long(times), features("td", ", lambda = 0.8"), 1000 * times),
+    "TD(λ), d = 13: states and rounds": lambda times: garnets(
+        long(times), features("td", ", lambda = 0.8"), 1000 * times
+    ),
     "Tabular TD(λ): states and rounds": lambda times: garnets(long(times), 'kind = "td", lambda = 0.5', 1000 * times),
     "Linear Q-learning: states and rounds": lambda times: garnets(long(times), features("q-learning"), 1000 * times),
     "H = 1: rounds": lambda times: garnets(f"rounds = {2000 * times}\nlocal_steps = 1", features("td"), 100),
@@ -99,7 +105,7 @@ def analyze(times: int) -> dict[str, float]:
 def predict(times: int) -> dict[str, float]:
     fedsa("simulate", softmax(times), rounds=10)
     run = next((SCRATCH / "runs").iterdir())
-    return walls(simulate=lambda: measured(FEDSA, "predict", run, SCRATCH / "wide-0.csv", parse=False))
+    return walls(simulate=lambda: measured(programs()["fedsa"], "predict", run, SCRATCH / "wide-0.csv", parse=False))
 
 
 def resume(times: int) -> dict[str, float]:

@@ -1,14 +1,7 @@
-"""Soak benchmarks for a networked run: many agents, a huge θ, a million rounds, and what safety costs.
-
-    python3 benches/soak.py [NAME ...]
-
-Each prints one JSON line, and the exit status is 1 if any missed its bound. Every run must also
-end with the bits that it should. Needs Linux, cargo and only the standard library.
-"""
+"""Soak benchmarks for a networked run: many agents, a huge θ, a million rounds, and what safety costs."""
 
 from __future__ import annotations
 
-import argparse
 import itertools
 import json
 import os
@@ -21,9 +14,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
+
+from harness import Row, programs, table
 
 Report = dict[str, Any]
 
@@ -57,14 +51,6 @@ dim = {dim}
 name = "site"
 count = 4
 """
-
-
-@cache
-def programs() -> dict[str, str]:
-    """Builds `fedsa` and `idle_agent`, and gives their paths."""
-    build = ["cargo", "build", "--release", "--bins", "--bench", "idle_agent", "--message-format", "json"]
-    lines = subprocess.run(build, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, check=True).stdout.splitlines()
-    return {made["target"]["name"]: made["executable"] for made in map(json.loads, lines) if made.get("executable")}
 
 
 class Federation:
@@ -239,26 +225,19 @@ def cost_of_safety() -> Report:
     }
 
 
-SOAKS: dict[str, Callable[[], Report]] = {
-    soak.__name__.replace("_", "-"): soak
-    for soak in (many_agents, large_theta, huge_theta, million_rounds, cost_of_safety)
-}
+def section() -> str:
+    def row(soak: Callable[[], Report]) -> Row:
+        report = soak()
+        verdict = "holds" if report.pop("holds") else "**fails**"
+        return (soak.__doc__ or "").rstrip("."), described(report), verdict
+
+    return table(["Soak", "Measured", ""], map(row, (many_agents, huge_theta, million_rounds, cost_of_safety)))
 
 
-def main() -> None:
-    listing = "\n".join(f"{name}: {soak.__doc__}" for name, soak in SOAKS.items())
-    parser = argparse.ArgumentParser(description=__doc__, epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="the soaks to run; by default, all")
-    args = parser.parse_args()
-    if unknown := set(args.names) - set(SOAKS):
-        parser.error(f"there is no soak named {unknown.pop()}")
-    all_hold = True
-    for name in args.names or SOAKS:
-        report = SOAKS[name]()
-        print(json.dumps({"soak": name} | report), flush=True)
-        all_hold &= report["holds"]
-    sys.exit(0 if all_hold else 1)
+def described(report: Report) -> str:
+    def value(figure: object) -> str:
+        return f"({described(figure)})" if isinstance(figure, dict) else str(figure)
 
-
-if __name__ == "__main__":
-    main()
+    return ", ".join(
+        f"{name.replace('_', ' ')} {value(figure)}" for name, figure in report.items() if name != "same_bits"
+    )

@@ -41,7 +41,9 @@ def fit(target: str, *files: str) -> dict[str, float]:
 def solve(solver: str, file: str) -> dict[str, float]:
     """The values of the uniform policy, from a table that is already in memory."""
     mdp = pd.read_csv(file)
-    state, following, probability, reward = (mdp[name].to_numpy() for name in ("state", "next_state", "probability", "reward"))
+    state, following, probability, reward = (
+        mdp[name].to_numpy() for name in ("state", "next_state", "probability", "reward")
+    )
     states, actions = state.max() + 1, mdp["action"].nunique()
     began = time.perf_counter()
     steps = sparse.csr_matrix((probability * (DISCOUNT / actions), (state, following)), shape=(states, states))

@@ -2,33 +2,10 @@
 //!
 //! Only raw words are taken from `rand`: its distributions may change between versions.
 
-use std::convert::Infallible;
+use rand::{Rng, SeedableRng};
 
-use rand::{Rng, TryRng};
-use serde::{Deserialize, Serialize};
-
-/// One agent's, or one generated table's, source of randomness: Wang Yi's wyrand, which takes one multiplication a word.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stream(u64);
-
-impl TryRng for Stream {
-    type Error = Infallible;
-
-    #[inline(always)]
-    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
-        self.0 = self.0.wrapping_add(0x2d35_8dcc_aa6c_78a5);
-        let product = u128::from(self.0) * u128::from(self.0 ^ 0x8bb8_4b93_962e_acc9);
-        Ok(product as u64 ^ (product >> 64) as u64)
-    }
-
-    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
-        self.try_next_u64().map(|word| word as u32)
-    }
-
-    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
-        rand::rand_core::utils::fill_bytes_via_next_word(bytes, || self.try_next_u64())
-    }
-}
+/// One agent's, or one generated table's, source of randomness.
+pub type Stream = rand_xoshiro::SplitMix64;
 
 /// The stream for `seed` and a path of names, such as a purpose and an agent.
 pub fn keyed_stream(seed: u64, path: &[&str]) -> Stream {
@@ -40,7 +17,7 @@ pub fn keyed_stream(seed: u64, path: &[&str]) -> Stream {
     }
     let mut key = [0; 8];
     key.copy_from_slice(&hasher.finalize().as_bytes()[..8]);
-    Stream(u64::from_le_bytes(key))
+    Stream::from_seed(key)
 }
 
 /// A whole number in `0..bound`.

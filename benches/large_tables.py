@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import SCRATCH, Figures, Row, against, alternate, fedsa, measured, only, peer, probe, table, write
+from harness import SCRATCH, Figures, Row, against, alternate, fedsa, measured, only, peer, programs, table, write
 
 ROWS, COLUMNS, SITES = 1_000_000, 50, 4
 
@@ -51,7 +51,9 @@ def regression(target: str, files: list[Path]) -> Row:
         result = fedsa("simulate", regression_spec(target, files))
         return {"seconds": result["wall"], "loss": sum(site["weight"] * site["loss"] for site in result["agents"])}
 
-    found = alternate({"fedsa": ours, "pooled": lambda: only(peer("pooled.py", "fit", target, *files), "seconds", "loss")})
+    found = alternate(
+        {"fedsa": ours, "pooled": lambda: only(peer("pooled.py", "fit", target, *files), "seconds", "loss")}
+    )
     own, theirs = found["fedsa"], found["pooled"]
     excess = own["loss"] / theirs["loss"] - 1
     kind = "Least squares" if target == "amount" else "Logistic"
@@ -81,7 +83,7 @@ def exact_root(shape: str, solvers: list[str]) -> Row:
         return only(peer("pooled.py", "solve", solver, SCRATCH / "mdp.csv"), "seconds", "sum")
 
     found = alternate(
-        {"fedsa": lambda: only(measured(probe("exact_root"), spec), "seconds", "sum")}
+        {"fedsa": lambda: only(measured(programs()["exact_root"], spec), "seconds", "sum")}
         | {solver: functools.partial(theirs, solver) for solver in solvers}
     )
     best = min(solvers, key=lambda solver: found[solver]["seconds"])
