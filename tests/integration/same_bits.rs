@@ -36,10 +36,10 @@ fn threads_and_instruction_sets_change_nothing() {
 #[test]
 fn the_bits_are_those_of_every_other_machine() {
     let pinned = [
-        ("garnet-td-lambda", "local-sa", "GOLD1"),
-        ("frozenlake-q", "corrected", "GOLD2"),
-        ("digits-softmax", "corrected", "GOLD3"),
-        ("breast-cancer-logistic", "newton", "GOLD4"),
+        ("garnet-td-lambda", "local-sa", "a92e6d46da36d4fb"),
+        ("frozenlake-q", "corrected", "7ba5a4e279128d23"),
+        ("digits-softmax", "corrected", "fa794cba6410f13c"),
+        ("breast-cancer-logistic", "newton", "420f962738f5aec3"),
     ];
     let found = pinned.map(|(name, method, _)| digest(name, &[&format!("method={method}"), "rounds=50"], "", "1"));
     assert_eq!(found, pinned.map(|(.., digest)| digest));
