@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -20,6 +21,9 @@ REPEATS = int(os.environ.get("FEDSA_REPEATS", "5"))
 _scratch = tempfile.TemporaryDirectory(prefix="fedsa-bench-")
 SCRATCH = Path(_scratch.name)
 
+# Among a run's flags, asks for its peak memory.
+WATCH = object()
+
 Figures = dict[str, float]
 Row = Sequence[object]
 
@@ -33,16 +37,31 @@ def programs() -> dict[str, str]:
     return {made["target"]["name"]: made["executable"] for made in map(json.loads, lines) if made.get("executable")}
 
 
-def measured(*command: object, parse: bool = True) -> dict[str, Any]:
-    """The JSON that a command prints, with its wall time as `wall` and its peak memory as `peak_mib`."""
+def memory(pid: int, field: str) -> float | None:
+    """MiB from a child's status, unless it has ended."""
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else None
+
+
+def peak_mib(pid: int) -> float:
+    """Watches a child to its end. The peak that the system reports then can be this script's, from before the exec."""
+    peak = 0.0
+    while (seen := memory(pid, "VmHWM")) is not None:
+        peak = seen
+        time.sleep(0.01)
+    return peak
+
+
+def measured(*command: object, parse: bool = True, watch: bool = False) -> dict[str, Any]:
+    """The JSON that a command prints, with its wall time as `wall`, and if it is watched its `peak_mib`."""
     # Some hosts pin OpenBLAS to old kernels, which would slow the peers.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=log, env=environment, cwd=SCRATCH)
-        _, status, usage = os.wait4(process.pid, 0)
-        spent = {"wall": time.perf_counter() - began, "peak_mib": usage.ru_maxrss / 1024}
-        process.returncode = os.waitstatus_to_exitcode(status)
+        spent = {"peak_mib": peak_mib(process.pid)} if watch else {}
+        process.wait()
+        spent["wall"] = time.perf_counter() - began
         out.seek(0)
         log.seek(0)
         if process.returncode:
@@ -54,7 +73,15 @@ def fedsa(verb: str, spec: Path, *flags: object, **settings: object) -> dict[str
     """A fresh run with its defaults, checkpoints included. `step__alpha=1` stands for `--set step.alpha=1`."""
     overrides = [part for key, value in settings.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
     shutil.rmtree(SCRATCH / "runs", ignore_errors=True)
-    return measured(programs()["fedsa"], verb, spec, "--json", *flags, *overrides)
+    return measured(
+        programs()["fedsa"],
+        verb,
+        spec,
+        "--json",
+        *(flag for flag in flags if flag is not WATCH),
+        *overrides,
+        watch=WATCH in flags,
+    )
 
 
 def peer(script: str, *flags: object) -> dict[str, Any]:

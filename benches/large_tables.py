@@ -7,7 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import SCRATCH, Figures, Row, against, alternate, fedsa, measured, only, peer, programs, table, write
+from harness import (
+    SCRATCH,
+    WATCH,
+    Figures,
+    Row,
+    against,
+    alternate,
+    fedsa,
+    measured,
+    only,
+    peer,
+    programs,
+    table,
+    write,
+)
 
 ROWS, COLUMNS, SITES = 1_000_000, 50, 4
 
@@ -36,7 +50,9 @@ def loading() -> Iterator[Row]:
     files = write_sites(ROWS, COLUMNS, 1)
     found = alternate(
         {
-            "fedsa": lambda: only(fedsa("simulate", regression_spec("amount", files), rounds=1), "wall", "peak_mib"),
+            "fedsa": lambda: only(
+                fedsa("simulate", regression_spec("amount", files), WATCH, rounds=1), "wall", "peak_mib"
+            ),
             "pandas": lambda: only(peer("pooled.py", "read", *files), "seconds"),
         }
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import SCRATCH, Row, alternate, fedsa, measured, only, programs, table, write
+from harness import SCRATCH, WATCH, Row, alternate, fedsa, measured, only, programs, table, write
 from large_tables import write_mdp
 
 PYTHON = "import sys, time, fedsa; t = time.perf_counter(); fedsa.simulate(sys.argv[1], progress=False); "
@@ -135,7 +135,7 @@ def section() -> str:
 
 def states() -> str:
     def row(count: int) -> Row:
-        result = fedsa("simulate", write_mdp("random", count), rounds=20_000)
+        result = fedsa("simulate", write_mdp("random", count), WATCH, rounds=20_000)
         root = "found" if result["relative_error"] is not None else "skipped, with a note"
         per_row, per_round = 2**20 * result["peak_mib"] / (12 * count), 1e6 * result["seconds"] / result["rounds"]
         return f"{count:,}", result["wall"], result["peak_mib"], per_row, per_round, root

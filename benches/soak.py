@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import Row, programs, table
+from harness import Row, memory, peak_mib, programs, table
 
 Report = dict[str, Any]
 
@@ -94,11 +94,7 @@ class Federation:
         return bool(result["digest"] == json.loads((self.folder / "simulate.out").read_text())["digest"])
 
     def finish(self, coordinator: subprocess.Popen[bytes], is_right: Callable[[Report], bool]) -> Report:
-        # The peak that the system reports on exit can be this script's own, from before the exec.
-        peak = 0.0
-        while (seen := memory(coordinator.pid, "VmHWM")) is not None:
-            peak = seen
-            time.sleep(0.02)
+        peak = peak_mib(coordinator.pid)
         if coordinator.wait():
             sys.exit(self.log())
         result = json.loads((self.folder / "out/result.json").read_text())
@@ -136,12 +132,6 @@ def federation(spec: str, *flags: str, agents: int = 4, **sizes: int) -> Iterato
             for process in made.started:
                 process.kill()
                 process.wait()
-
-
-def memory(pid: int, field: str) -> float | None:
-    """MiB from a child's status, unless it has ended."""
-    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else None
 
 
 def many_agents() -> Report:

@@ -49,7 +49,9 @@ impl Sparse {
 
     /// What a product with a vector costs.
     pub fn work(&self) -> f64 {
-        (self.entries() + 4 * self.rows()) as f64
+        // Once the vector outgrows the cache, each entry waits for memory.
+        let per_entry = if self.rows() > 1 << 18 { 6 } else { 1 };
+        (per_entry * self.entries() + 4 * self.rows()) as f64
     }
 
     #[inline]
