@@ -10,6 +10,7 @@ mod schedule;
 mod settings;
 pub mod simd;
 mod stream;
+pub mod text;
 
 pub use fault::{Fault, FaultKind};
 pub use matrix::{BLOCK, Matrix};

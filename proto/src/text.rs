@@ -2,22 +2,18 @@
 
 use std::time::Duration;
 
+use fedsa_common::text::printable_chars;
+
 const LONGEST: usize = 8 << 10;
 
 /// `text` on one line, with whatever could steer a terminal spelled out, and cut to 8 KiB.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if shown.len() >= LONGEST {
-            shown.push('…');
-            break;
-        } else if character.is_control() || reorders {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
+    let (mut characters, mut shown) = (printable_chars(text), String::new());
+    while shown.len() < LONGEST {
+        let Some(character) = characters.next() else { return shown };
+        shown.push(character);
     }
+    shown.extend(characters.next().map(|_| '…'));
     shown
 }
 

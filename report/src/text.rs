@@ -1,5 +1,6 @@
 //! Plain text for terminals.
 
+use fedsa_common::text::printable_chars;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::Cell;
@@ -10,15 +11,6 @@ const GAP: &str = "  ";
 /// `text` on one line, with anything that could steer a terminal or reorder the line spelled out, as in `\u{1b}`.
 pub fn printable(text: &str) -> String {
     printable_chars(text).collect()
-}
-
-fn printable_chars(text: &str) -> impl Iterator<Item = char> {
-    text.chars().flat_map(|c| {
-        // Line separators, direction overrides, and the two code points that XML forbids.
-        let hidden =
-            c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
-        hidden.then(|| c.escape_default()).into_iter().flatten().chain((!hidden).then_some(c))
-    })
 }
 
 /// [`printable`] text of at most `width` terminal columns, ending in `…` if it was cut.

@@ -58,7 +58,7 @@ pub struct SpecError {
 
 /// Whether a character does something to a terminal or a page other than show itself.
 pub(crate) fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    fedsa_common::text::is_unprintable(c) || matches!(c, '\u{200b}' | '\u{feff}')
 }
 
 fn visible(text: &str) -> String {

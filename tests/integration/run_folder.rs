@@ -106,3 +106,26 @@ fn a_later_releases_folder_is_not_misread() {
         .expect(2)
         .says(&["upgrade"]);
 }
+
+#[test]
+fn interrupted_folders_of_format_1_resume_to_the_bits_of_a_fresh_run() {
+    let stored = [
+        ("frozenlake-td", "corrected"),
+        ("garnet-td-lambda", "corrected"),
+        ("boyan-chain", "newton"),
+        ("diabetes-ridge", "local-sa"),
+    ];
+    for (name, method) in stored {
+        let (sandbox, spec, method) = (Sandbox::new(), case(name), format!("method={method}"));
+        std::fs::create_dir(sandbox.path("old")).unwrap();
+        for file in std::fs::read_dir(format!("{}/tests/stored/format-1/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
+            let file = file.unwrap();
+            std::fs::copy(file.path(), sandbox.path("old").join(file.file_name())).unwrap();
+        }
+        fedsa::Model::load(&sandbox.path("old")).unwrap();
+        let into =
+            |out| sandbox.run(&["simulate", &spec, "--set", &method, "--set", "rounds=8000", "--json", "--out", out]);
+        let resumed = into("old").expect(0).says(&["resuming"]).json();
+        assert_eq!(resumed["digest"], into("new").expect(0).json()["digest"], "{name}");
+    }
+}

@@ -31,7 +31,9 @@ impl Setback {
     /// A passing setback, told by its first cause: the layers above only say "transport error".
     pub fn caused_by(error: &(dyn Error + 'static)) -> Self {
         let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
-        Self::Passing(printable(&root.to_string()))
+        let cause = root.to_string();
+        // rustls explains an abrupt end at length, for programmers.
+        Self::Passing(if cause.contains("close_notify") { "the connection was cut".into() } else { printable(&cause) })
     }
 }
 

@@ -86,6 +86,7 @@ impl<O: Operator> Steps<'_, O> {
         let (mut entries, mut start) = (ledger.open(), 0);
         while start < schedule.count {
             let ahead = lookahead.min(schedule.count - start);
+            // A table's first stretch was drawn with its wave. Other operators draw on as they step, below.
             if O::TABULAR == (start > 0) {
                 draw(members, samples, lookahead, ahead, thetas);
             }
