@@ -82,8 +82,8 @@ def launch() -> Row:
 
 
 def rows() -> Iterator[Row]:
-    yield from small("R1", 4, 24_000, {"Flower": 50, "MPI": 1, "tonic echo": 0.75})
-    yield from small("R2", 32, 3_000, {"Flower": 60, "MPI": 2})
+    yield from small("R1", 4, 18_000, {"Flower": 50, "MPI": 1, "tonic echo": 0.75})
+    yield from small("R2", 32, 2_400, {"Flower": 60, "MPI": 2})
     yield from large()
     yield launch()
     yield python_interface.simulation(spec_of("S1"))
