@@ -49,7 +49,8 @@ def row(name: str) -> Row:
         return {"ns": nanoseconds_per_step(fedsa("simulate", spec, "--threads", 1, rounds=rounds, **settings))}
 
     def sweep(threads: int) -> Figures:
-        session = fedsa("sweep", spec, "--seeds", SEEDS, "--threads", threads)["session"]
+        # Cells as short as the peers' would be over before the second thread is done setting up.
+        session = fedsa("sweep", spec, "--seeds", SEEDS, "--threads", threads, rounds=rounds // 2)["session"]
         return {"ns": 1e9 * session["training_seconds"] / session["samples"]}
 
     def theirs(engine: str, threads: int) -> Figures:
