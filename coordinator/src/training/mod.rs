@@ -338,8 +338,8 @@ impl Training {
     fn close_stage(&mut self, stride: usize) {
         let answer: Vec<f64> = self.current().into_iter().step_by(stride).collect();
         let (plan, state) = (&*self.plan, &mut self.state);
-        let unexplored = state.iterate.visits.unexplored_share(&plan.geometry.reachable);
-        let estimate = state.settling.judge(&answer, plan, unexplored, state.stage.is_only);
+        let floor = state.iterate.visits.error_floor(plan);
+        let estimate = state.settling.judge(&answer, plan, floor, state.stage.is_only);
         if !state.stage.is_only && estimate.zip(plan.tolerance).is_some_and(|(error, tolerance)| error <= tolerance) {
             state.stop = Some(Stop::Converged);
         } else if let Some(next) = state.stage.next(plan) {

@@ -52,8 +52,8 @@ impl Settling {
         self.estimate
     }
 
-    /// Estimates the relative error of `answer`. `unexplored` is the share of coordinates that were hardly sampled.
-    pub fn judge(&mut self, answer: &[f64], plan: &Plan, unexplored: f64, advising: bool) -> Option<f64> {
+    /// Estimates the relative error of `answer`. It is never under `floor`.
+    pub fn judge(&mut self, answer: &[f64], plan: &Plan, floor: f64, advising: bool) -> Option<f64> {
         let [old, middle, new] = &self.windows[..] else { return None };
         let (noise, geometry) = (distance(answer, &self.early_tail), &plan.geometry);
         let error = if advising {
@@ -76,7 +76,7 @@ impl Settling {
             0.0 => 1.0,
             size => error / size.min(geometry.yardstick.unwrap_or(size)),
         };
-        self.estimate = Some(relative.max(unexplored.sqrt()));
+        self.estimate = Some(relative.max(floor));
         self.estimate
     }
 }

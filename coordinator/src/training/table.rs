@@ -16,6 +16,9 @@ const SWEEP_ADVANTAGE: usize = 4;
 const REFRESH_GROWTH: f64 = 1.02;
 /// Short episodes are never taken to mean a horizon under 100 steps.
 const SHORTEST_HORIZON_RATE: f64 = 0.01;
+/// Past a horizon of 200 steps, a typical step above the second figure counts as error.
+const LONG_HORIZON_RATE: f64 = 0.005;
+const HARMLESS_STEP: f64 = 0.01;
 /// However rare a state, its step shrinks no faster than at this rate, or it would never leave its initial value.
 const RARE_STATE_RATE: f64 = 0.04;
 
@@ -48,8 +51,15 @@ impl Visits {
         (0..).zip(&self.by_coordinate).filter(|(_, visits)| **visits == 0.0).map(|(index, _)| index).collect()
     }
 
-    pub fn unexplored_share(&self, reachable: &[u32]) -> f64 {
-        self.count_below(FEW_VISITS, reachable) as f64 / reachable.len().max(1) as f64
+    /// The least error that the visits so far leave possible, however well the stages agree.
+    pub fn error_floor(&self, plan: &Plan) -> f64 {
+        let reachable = &plan.geometry.reachable;
+        let unexplored = self.count_below(FEW_VISITS, reachable) as f64 / reachable.len().max(1) as f64;
+        // Over a long horizon, the fading start and the bias of large steps can cancel for several stages.
+        let ending_rate = self.terminals / self.samples + 1.0 - plan.geometry.discount.unwrap_or(0.0);
+        let is_long = plan.routine.steps_by_coordinate() && ending_rate < LONG_HORIZON_RATE;
+        let step = if is_long { self.steps(plan)(self.samples / plan.geometry.active as f64) } else { 0.0 };
+        unexplored.sqrt().max(if step > HARMLESS_STEP { step } else { 0.0 })
     }
 
     pub fn count_below(&self, visits: f64, among: &[u32]) -> usize {
