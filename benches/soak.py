@@ -224,10 +224,14 @@ def section() -> str:
     return table(["Soak", "Measured", ""], map(row, (many_agents, huge_theta, million_rounds, cost_of_safety)))
 
 
+# Speed is not what a soak is judged by, and the bits are part of its verdict.
+HIDDEN = {"same_bits", "rounds_per_s", "bare_rounds_per_s"}
+
+
 def described(report: Report) -> str:
     def value(figure: object) -> str:
         return f"({described(figure)})" if isinstance(figure, dict) else str(figure)
 
     return ", ".join(
-        f"{name.replace('_', ' ')} {value(figure)}" for name, figure in report.items() if name != "same_bits"
+        f"{name.replace('_', ' ')} {value(figure)}" for name, figure in report.items() if name not in HIDDEN
     )
