@@ -60,8 +60,9 @@ impl End<'_> {
             let answer = training.answer();
             describe_training(&mut result, training, &answer, agreement, &monitor);
             unvisited.clone_from(&answer.verdict.unvisited);
-            self.describe_agents(&mut result.agents, &agreement.weights);
-            result.residual = pooled_operator(&self.evaluations, &agreement.weights).map(|mean| norm(mean.into_iter()));
+            let mean = pooled_operator(&self.evaluations, &agreement.weights);
+            self.describe_agents(&mut result.agents, mean.as_deref());
+            result.residual = mean.map(|mean| norm(mean.into_iter()));
             if training.stop() != Some(Stop::Diverged) {
                 let model = model.insert(Model::new(job, &agreement.layout, &result.theta, answer.verdict.unvisited)?);
                 let features = match self.features {
@@ -93,12 +94,11 @@ impl End<'_> {
         Ok(outcome)
     }
 
-    fn describe_agents(&self, agents: &mut [AgentResult], weights: &[f64]) {
-        let mean = pooled_operator(&self.evaluations, weights);
+    fn describe_agents(&self, agents: &mut [AgentResult], mean: Option<&[f64]>) {
         for (agent, evaluation) in agents.iter_mut().zip(&self.evaluations) {
             agent.scores = evaluation.scores.clone();
             agent.drift =
-                mean.as_ref().map(|mean| norm(evaluation.mean_operator.iter().zip(mean).map(|(own, mean)| own - mean)));
+                mean.map(|mean| norm(evaluation.mean_operator.iter().zip(mean).map(|(own, mean)| own - mean)));
         }
         for (agent, latency) in agents.iter_mut().zip(&self.latencies) {
             agent.latency_seconds = latency.map(|latency| latency.as_secs_f64());

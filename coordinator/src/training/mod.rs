@@ -193,11 +193,6 @@ impl Training {
         self.state.iterate.visits.count_below(f64::MIN_POSITIVE, &self.plan.geometry.reachable)
     }
 
-    /// The round at which the run will next decide whether to stop.
-    pub fn stage_end(&self) -> u64 {
-        self.state.stage.end
-    }
-
     /// The local steps behind the uploads counted so far.
     pub fn samples(&self) -> u64 {
         self.state.rounds_counted.iter().sum::<u64>().saturating_mul(self.plan.routine.local_steps.into())
