@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use fedsa_common::{Evaluation, Fault};
+use fedsa_common::{Evaluation, Fault, norm};
 use fedsa_coordinator::session::Ending;
 use fedsa_coordinator::training::{self, Stop, Training};
 use fedsa_problems::decision::FeatureRows;
@@ -62,7 +62,7 @@ impl End<'_> {
             unvisited.clone_from(&answer.verdict.unvisited);
             let mean = pooled_operator(&self.evaluations, &agreement.weights);
             self.describe_agents(&mut result.agents, mean.as_deref());
-            result.residual = mean.map(|mean| norm(mean.into_iter()));
+            result.residual = mean.map(norm);
             if training.stop() != Some(Stop::Diverged) {
                 let model = model.insert(Model::new(job, &agreement.layout, &result.theta, answer.verdict.unvisited)?);
                 let features = match self.features {
@@ -170,10 +170,6 @@ fn pooled_operator(evaluations: &[Evaluation], weights: &[f64]) -> Option<Vec<f6
         mean.iter_mut().zip(mean_operator).for_each(|(mean, own)| *mean += weight * own);
     }
     Some(mean)
-}
-
-fn norm(values: impl Iterator<Item = f64>) -> f64 {
-    values.map(|value| value * value).sum::<f64>().sqrt()
 }
 
 pub(crate) fn head(mut answer: Answer) -> AnswerTable {

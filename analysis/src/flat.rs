@@ -19,7 +19,7 @@ pub struct Flat {
 impl Flat {
     /// The null space of a Gram matrix, of which the lower triangle is read. It does not depend on the columns' units.
     pub fn of_gram(mut gram: Dense, outputs: usize, budget: &Budget) -> Result<Self, Unsolved> {
-        let width = gram.columns;
+        let width = gram.columns();
         let unit = |j: usize| if gram.row(j)[j] > 0.0 { gram.row(j)[j].sqrt().recip() } else { 1.0 };
         let units: Vec<f64> = (0..width).map(unit).collect();
         for (row, own) in gram.iter_mut().zip(&units) {
@@ -42,13 +42,13 @@ impl Flat {
         // A second pass removes the rounding of the first.
         (0..2).for_each(|_| self.remove_from(&mut direction));
         let length = norm(&direction);
-        self.directions.values.extend(direction.iter().map(|value| value / length));
-        self.directions.rows += 1;
+        direction.iter_mut().for_each(|value| *value /= length);
+        self.directions.push_row(&direction);
     }
 
     /// Whether no direction is flat.
     pub fn is_empty(&self) -> bool {
-        self.outputs <= 1 && self.directions.rows == 0
+        self.outputs <= 1 && self.directions.rows() == 0
     }
 
     /// Takes a vector's flat part out of it.

@@ -86,7 +86,7 @@ impl Sum for Vec<f64> {
 
 impl Sum for Dense {
     fn parts(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        self.values.parts()
+        [self.values_mut()].into_iter()
     }
 }
 

@@ -87,7 +87,7 @@ fn null_spaces(means: &[Mean], weights: &[f64], jacobian: &Dense, budget: &Budge
 
 /// The Jacobian with a border that makes it regular, and keeps every step square to the flat directions.
 fn bordered(jacobian: &Dense, unreached: &Flat, flat: &Flat, budget: &Budget) -> Result<Factored, Unsolved> {
-    let (dim, border) = (jacobian.rows, flat.directions.rows.min(unreached.directions.rows));
+    let (dim, border) = (jacobian.rows(), flat.directions.rows().min(unreached.directions.rows()));
     budget.spend(cubic(dim + border))?;
     let mut matrix = Dense::zeros(dim + border, dim + border);
     let rows = jacobian.iter().chain(flat.directions.iter());

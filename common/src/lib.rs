@@ -13,11 +13,11 @@ mod stream;
 pub mod text;
 
 pub use fault::{Fault, FaultKind};
-pub use matrix::{BLOCK, Matrix};
+pub use matrix::{BLOCK, Matrix, SharedMatrix, norm};
 pub use message::{AgentState, Brief, Description, Digest, Evaluation, Order, Upload, Verdict};
-pub use operator::{Descent, Operator, Sample};
+pub use operator::{Descent, Draws, Operator, Sample};
 pub use plan::{Family, Geometry, Plan, Routine, Shape};
 pub use roles::{Cohort, Planner, Prepared, Site};
 pub use schedule::automatic_step;
 pub use settings::{Clock, Method, Participation, Step};
-pub use stream::{Stream, below, keyed_stream, shuffle, standard_normal, uniform};
+pub use stream::{Dice, Stream, below, keyed_stream, shuffle, standard_normal, uniform};

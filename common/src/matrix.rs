@@ -1,5 +1,9 @@
 //! Row-major storage laid out for the vector kernels.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
 use prefetch_index::prefetch_index;
 
 /// A matrix of up to this many numbers stays near the processor.
@@ -11,19 +15,95 @@ const PREFETCHED: usize = 128;
 pub const BLOCK: usize = 8;
 
 /// A matrix whose rows start on cache lines and are padded with zeros.
-#[derive(Debug, Default)]
-pub struct Matrix {
-    buffer: Vec<f64>,
-    /// Where in `buffer` the first cache line begins.
-    start: usize,
+#[derive(Clone, Debug, Default)]
+pub struct Matrix<Numbers = Owned> {
+    numbers: Numbers,
     rows: usize,
     width: usize,
+}
+
+/// A matrix whose clones share its numbers. A row is one pointer nearer than in an `Arc<Matrix>`.
+pub type SharedMatrix = Matrix<Shared>;
+
+/// Numbers from the first cache line of a vector on, so that any vector can be taken over.
+#[derive(Debug, Default)]
+pub struct Owned {
+    buffer: Vec<f64>,
+    start: usize,
+}
+
+/// Whole cache lines, copied when one of several owners writes.
+#[derive(Clone, Debug)]
+pub struct Shared(Arc<[Line]>);
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([f64; BLOCK]);
+
+impl Owned {
+    /// `buffer` must be a block longer than `length`.
+    fn within(mut buffer: Vec<f64>, length: usize) -> Self {
+        let start = buffer.as_ptr().addr().wrapping_neg() % size_of::<Line>() / size_of::<f64>();
+        buffer.truncate(start + length);
+        Self { buffer, start }
+    }
+
+    fn zeros(length: usize) -> Self {
+        Self::within(vec![0.0; length + BLOCK], length)
+    }
+}
+
+impl Clone for Owned {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.len());
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+impl Deref for Owned {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.buffer[self.start..]
+    }
+}
+
+impl DerefMut for Owned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.buffer[self.start..]
+    }
+}
+
+impl Deref for Shared {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        bytemuck::must_cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Shared {
+    fn deref_mut(&mut self) -> &mut [f64] {
+        bytemuck::must_cast_slice_mut(Arc::make_mut(&mut self.0))
+    }
+}
+
+impl SharedMatrix {
+    /// A matrix of zeros.
+    pub fn shared_zeros(rows: usize, width: usize) -> Self {
+        let lines = std::iter::repeat_n(Line::zeroed(), rows * width.div_ceil(BLOCK));
+        Self { numbers: Shared(lines.collect()), rows, width }
+    }
 }
 
 impl Matrix {
     /// A matrix of zeros.
     pub fn zeros(rows: usize, width: usize) -> Self {
-        Self::around(vec![0.0; rows * width.next_multiple_of(BLOCK) + BLOCK], rows, width)
+        Self { numbers: Owned::zeros(rows * width.next_multiple_of(BLOCK)), rows, width }
     }
 
     /// Copies `values`, which holds whole rows of `width` numbers.
@@ -45,22 +125,18 @@ impl Matrix {
         assert!(old_width <= stride, "rows can only grow");
         packed.reserve_exact(rows * stride + BLOCK - packed.len());
         packed.resize(rows * stride + BLOCK, 0.0);
-        let mut matrix = Self::around(packed, rows, width);
+        let mut matrix = Self { numbers: Owned::within(packed, rows * stride), rows, width };
         let mut old = vec![0.0; old_width];
         for row in (0..rows).rev() {
-            old.copy_from_slice(&matrix.buffer[row * old_width..][..old_width]);
+            old.copy_from_slice(&matrix.numbers.buffer[row * old_width..][..old_width]);
             matrix.padded_row_mut(row).fill(0.0);
             convert(row, &old, matrix.row_mut(row));
         }
         matrix
     }
+}
 
-    fn around(mut buffer: Vec<f64>, rows: usize, width: usize) -> Self {
-        let start = buffer.as_ptr().addr().wrapping_neg() % (BLOCK * size_of::<f64>()) / size_of::<f64>();
-        buffer.truncate(start + rows * width.next_multiple_of(BLOCK));
-        Self { buffer, start, rows, width }
-    }
-
+impl<Numbers: DerefMut<Target = [f64]>> Matrix<Numbers> {
     /// The number of rows.
     #[inline(always)]
     pub fn rows(&self) -> usize {
@@ -82,13 +158,13 @@ impl Matrix {
     /// All rows end to end, padding included.
     #[inline(always)]
     pub fn padded(&self) -> &[f64] {
-        &self.buffer[self.start..]
+        &self.numbers
     }
 
     /// All rows end to end; the padding must stay zero.
     #[inline(always)]
     pub fn padded_mut(&mut self) -> &mut [f64] {
-        &mut self.buffer[self.start..]
+        &mut self.numbers
     }
 
     /// One row without its padding.
@@ -111,13 +187,13 @@ impl Matrix {
         &mut self.padded_mut()[row * stride..][..stride]
     }
 
-    /// Asks for a row to be brought into the cache, if the matrix is too large to be there already.
+    /// Asks for a row to be brought into the cache, if the matrix is too large to be there already. `stride` is its own,
+    /// which a kernel may know at compile time.
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) {
-        if self.buffer.len() > CACHED_NUMBERS {
-            let first = self.start + row * self.stride();
-            (0..self.stride().min(PREFETCHED) / BLOCK)
-                .for_each(|line| prefetch_index(&self.buffer, first + line * BLOCK));
+    pub fn prefetch(&self, row: usize, stride: usize) {
+        let numbers = self.padded();
+        if numbers.len() > CACHED_NUMBERS {
+            (0..stride.min(PREFETCHED) / BLOCK).for_each(|line| prefetch_index(numbers, row * stride + line * BLOCK));
         }
     }
 
@@ -139,12 +215,9 @@ impl Matrix {
     }
 }
 
-impl Clone for Matrix {
-    fn clone(&self) -> Self {
-        let mut copy = Self::zeros(self.rows, self.width);
-        copy.padded_mut().copy_from_slice(self.padded());
-        copy
-    }
+/// The Euclidean length, summed in order.
+pub fn norm(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
 }
 
 #[cfg(test)]

@@ -51,6 +51,7 @@ pub struct Order<'a> {
 
 impl Order<'_> {
     /// The same order for some of its agents.
+    #[inline]
     #[must_use]
     pub fn for_agents(&self, agents: Range<usize>) -> Self {
         let per_agent = if self.corrections.is_empty() { 0 } else { self.theta.len() };
@@ -83,6 +84,7 @@ impl Upload {
     }
 
     /// The bytes of its numbers.
+    #[inline]
     pub fn payload_bytes(&self) -> usize {
         8 * (self.values.len() + self.jacobian.len()) + 4 * (self.indices.len() + self.visits.len())
     }

@@ -1,7 +1,7 @@
 //! What the local-step loop needs from a problem.
 
 use crate::simd::Kernel;
-use crate::{Fault, Matrix, Stream};
+use crate::{BLOCK, Dice, Fault, Matrix};
 
 /// One step of an agent's trajectory. Each operator gives the fields its own meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +30,17 @@ pub enum Descent<'a> {
     Trace { error: f64, trace: &'a [(u32, f64)] },
 }
 
+/// What an operator needs in order to sample, from the most to the least that can be done ahead of the steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Draws {
+    /// It ignores θ and rolls the dice for every sample, so the first word can be drawn for it.
+    EverySample,
+    /// It ignores θ.
+    Sometimes,
+    /// Each sample must be drawn just before its step, as when behaviour depends on θ.
+    OnDemand,
+}
+
 /// An agent's operator F(θ; X) together with the chain that X follows.
 ///
 /// θ arrives as padded rows end to end. A table has one more coordinate, always zero: the value after a terminal
@@ -38,30 +49,32 @@ pub trait Operator: Send + 'static {
     /// Whether descents are [`Descent::Entry`] or [`Descent::Trace`].
     const TABULAR: bool = false;
 
-    /// Whether each sample must be drawn just before its step, as when behaviour depends on θ. Otherwise samples are
-    /// drawn ahead, and `sample` must ignore θ.
-    fn samples_on_demand(&self) -> bool {
-        false
-    }
+    /// Whether the routine may add an l2 penalty to it.
+    const PENALISED: bool = false;
+
+    /// How it uses θ and its random stream.
+    fn draws(&self) -> Draws;
 
     /// Moves the chain on by one step.
-    fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample;
+    fn sample(&mut self, dice: Dice, theta: &[f64]) -> Sample;
 
     /// A hint that `sample` is next. Only given where rows are long enough to repay it.
     #[inline(always)]
-    fn prefetch(&self, _sample: &Sample) {}
+    fn prefetch<K: Kernel>(&self, _kernel: K, _sample: &Sample) {}
 
-    /// Optional first part of [`Self::descent`], such as its dot product. Each part is done for a whole wave of agents
-    /// before the next, which lets the processor overlap them.
+    /// An optional number that [`Self::descent`] starts from, such as a dot product. It is found for a whole wave of
+    /// agents first, which lets the processor overlap them.
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, _kernel: K, _theta: &[f64], _sample: &Sample) {}
+    fn score<K: Kernel>(&mut self, _kernel: K, _theta: &[f64], _sample: &Sample) -> f64 {
+        0.0
+    }
 
-    /// Optional second part, such as a sigmoid.
+    /// Optionally passes several agents' scores through one function, such as a sigmoid, in vector registers.
     #[inline(always)]
-    fn link(&mut self) {}
+    fn link(&self, _scores: &mut [f64; BLOCK]) {}
 
-    /// The descent at `theta`. Called once per sample, in order, after the two parts above.
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_>;
+    /// The descent at `theta`, given the linked `score`. Called once per sample, in order.
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, score: f64) -> Descent<'_>;
 
     /// κ·Σ φ_j²/G_j, which caps the step on an outlying sample. Tables have no use for it.
     fn size(&self, _sample: &Sample) -> f64 {

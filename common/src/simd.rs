@@ -70,10 +70,7 @@ pub trait Kernel: Copy {
     fn stride(self) -> usize;
 
     /// Row `index` of padded rows that stand end to end.
-    #[inline(always)]
-    fn row(self, rows: &[f64], index: usize) -> &[f64] {
-        &rows[index * self.stride()..(index + 1) * self.stride()]
-    }
+    fn row(self, rows: &[f64], index: usize) -> &[f64];
 
     /// Row `index` of padded rows that stand end to end.
     #[inline(always)]
@@ -185,6 +182,14 @@ impl<S: Simd, const BLOCKS: usize> Kernel for Rows<S, BLOCKS> {
     }
 
     #[inline(always)]
+    fn row(self, rows: &[f64], index: usize) -> &[f64] {
+        if BLOCKS == 0 {
+            return &rows[index * self.stride()..(index + 1) * self.stride()];
+        }
+        rows.as_chunks::<BLOCK>().0.as_chunks::<BLOCKS>().0[index].as_flattened()
+    }
+
+    #[inline(always)]
     fn stride(self) -> usize {
         // The narrowing tells the compiler that products with a row number cannot overflow.
         BLOCK * if BLOCKS == 0 { self.blocks as u32 as usize } else { BLOCKS }
@@ -192,6 +197,7 @@ impl<S: Simd, const BLOCKS: usize> Kernel for Rows<S, BLOCKS> {
 }
 
 /// The kernel without vector instructions, for work outside the hot loop.
+#[inline(always)]
 pub fn plain(width: usize) -> impl Kernel {
     Rows::<_>::new(pulp::Scalar, width)
 }

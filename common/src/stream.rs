@@ -20,6 +20,33 @@ pub fn keyed_stream(seed: u64, path: &[&str]) -> Stream {
     Stream::from_seed(key)
 }
 
+/// A stream whose next word may have been drawn already, along with other agents'.
+pub struct Dice<'a> {
+    drawn: Option<u64>,
+    stream: &'a mut Stream,
+}
+
+impl<'a> Dice<'a> {
+    /// `drawn` is the word that was last taken from `stream`, if it has yet to be used.
+    #[inline(always)]
+    pub fn new(drawn: Option<u64>, stream: &'a mut Stream) -> Self {
+        Self { drawn, stream }
+    }
+
+    /// The next word.
+    #[inline(always)]
+    pub fn roll(&mut self) -> u64 {
+        self.drawn.take().unwrap_or_else(|| self.stream.next_u64())
+    }
+
+    /// The stream itself, which must have no word drawn.
+    #[inline(always)]
+    pub fn into_stream(self) -> &'a mut Stream {
+        debug_assert!(self.drawn.is_none(), "a word would be lost");
+        self.stream
+    }
+}
+
 /// A whole number in `0..bound`.
 #[inline(always)]
 pub fn below(stream: &mut Stream, bound: usize) -> usize {

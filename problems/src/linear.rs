@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Family, Fault, Matrix, Operator, Sample, Shape, Stream};
+use fedsa_common::{Descent, Dice, Draws, Family, Fault, Matrix, Operator, Sample, Shape};
 use fedsa_spec::{LinearChain, Sampling};
 use fedsa_tables::Labels;
 
@@ -87,13 +87,17 @@ pub(crate) struct LinearOperator {
 }
 
 impl Operator for LinearOperator {
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        *self.task.walk.step(stream)
+    fn draws(&self) -> Draws {
+        Draws::EverySample
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        *self.task.walk.step(dice)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let (problem, state) = (&*self.task.problem, sample.row as usize);
         let (a, b) = (problem.a[state].padded(), problem.b.row(state));
         for (j, (descent, b)) in self.descent.padded_mut().iter_mut().zip(b).enumerate() {

@@ -59,7 +59,11 @@ impl Task {
                 user.take(decisions(tasks, |task| Some(TableTd::new(task))))
             }
             Self::Decision(DecisionTask { menu: None, .. }) => {
-                user.take(decisions(tasks, |task| Some(FeatureTd::new(task, task.features.as_ref()?))))
+                if decisions(tasks, |task| Some(task.lambda)).iter().all(|&lambda| lambda == 0.0) {
+                    user.take(decisions(tasks, |task| Some(FeatureTd::<false>::new(task, task.features.as_ref()?))))
+                } else {
+                    user.take(decisions(tasks, |task| Some(FeatureTd::<true>::new(task, task.features.as_ref()?))))
+                }
             }
             Self::Decision(DecisionTask { features: None, .. }) => {
                 user.take(decisions(tasks, |task| Some(TableQ::new(task, task.menu.as_ref()?))))

@@ -29,16 +29,22 @@ impl Ledger {
         Self { marks: vec![0; dim], order: vec![0; dim + 1], totals: Totals::default() }
     }
 
+    /// With the table's own `length`, one bounds check serves both.
     #[inline(always)]
-    pub fn open(&mut self) -> Entries<'_> {
-        Entries { marks: &mut self.marks, order: &mut self.order, totals: self.totals, home: &mut self.totals }
+    pub fn open(&mut self, length: usize) -> Entries<'_> {
+        Entries {
+            marks: &mut self.marks[..length],
+            order: &mut self.order,
+            totals: self.totals,
+            home: &mut self.totals,
+        }
     }
 
-    /// Moves the entries into `upload`, with `value` of each coordinate.
+    /// Moves the entries into `upload`, with `value` of each coordinate, all of which are below `dim`.
     #[inline(always)]
-    pub fn drain(&mut self, upload: &mut Upload, mut value: impl FnMut(usize) -> f64) {
+    pub fn drain(&mut self, dim: usize, upload: &mut Upload, mut value: impl FnMut(usize) -> f64) {
         let Totals { touched, terminals } = std::mem::take(&mut self.totals);
-        let (indices, marks) = (&self.order[..touched], &mut self.marks[..]);
+        let (indices, marks) = (&self.order[..touched], &mut self.marks[..dim]);
         upload.terminals = terminals;
         indices.clone_into(&mut upload.indices);
         upload.values.resize(touched, 0.0);
@@ -51,6 +57,11 @@ impl Ledger {
 }
 
 impl Entries<'_> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.totals.touched == 0
+    }
+
     #[inline(always)]
     pub fn visit(&mut self, sample: &Sample) {
         self.mark(sample.row, 1);

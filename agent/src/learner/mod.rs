@@ -5,22 +5,20 @@
 
 mod ledger;
 mod rules;
+mod sampling;
 mod steps;
 
 use fedsa_common::{
-    AgentState, Cohort, Fault, Matrix, Method, Operator, Order, Routine, Sample, Stream, Upload, keyed_stream,
+    AgentState, Cohort, Draws, Fault, Matrix, Method, Operator, Order, Routine, Sample, Stream, Upload, keyed_stream,
 };
 
 use ledger::Ledger;
 use rules::{Corrected, Plain, Probe};
-use steps::{Schedule, Steps, draw};
+use sampling::{STRETCH, WAVE, Wave};
+use steps::{Schedule, Steps};
 
-/// The most agents that are sampled together.
-const WAVE: usize = 16;
 /// Interleaved copies of θ hold at most this many numbers, to stay in the first-level cache.
 const CACHED_NUMBERS: usize = 1024;
-/// Agents share one table and so update in turn; a long lookahead keeps their sampling interleaved.
-const TABLE_LOOKAHEAD: usize = 1000;
 
 /// A cohort of named agents with operators of one type, at round 0.
 pub fn cohort<O: Operator>(routine: &Routine, agents: Vec<(String, O)>) -> Box<dyn Cohort> {
@@ -32,14 +30,11 @@ pub fn agent_stream(routine: &Routine, name: &str) -> Stream {
     keyed_stream(routine.seed, &["agent", name])
 }
 
-struct Member<O> {
-    operator: O,
-    stream: Stream,
-}
-
 struct Learner<O> {
     names: Vec<String>,
-    members: Vec<Member<O>>,
+    operators: Vec<O>,
+    streams: Vec<Stream>,
+    draws: Draws,
     bench: Workbench,
 }
 
@@ -49,9 +44,8 @@ struct Workbench {
     wave: usize,
     /// How many agents' updates are interleaved.
     lanes: usize,
-    lookahead: usize,
-    /// `lookahead` samples for each agent of the wave.
-    samples: Vec<Sample>,
+    /// For a table, samples drawn ahead for each agent of the wave.
+    stretches: Vec<[Sample; STRETCH]>,
     /// Each lane's θ. A table has one lane, and is put back to θ̄ after each agent.
     thetas: Matrix,
     /// θ̄ in padded rows, unless it is a table.
@@ -71,20 +65,17 @@ struct Workbench {
 
 impl<O: Operator> Learner<O> {
     fn new(routine: &Routine, agents: Vec<(String, O)>) -> Self {
-        let member = |(name, operator): (String, O)| {
-            let stream = agent_stream(routine, &name);
-            (name, Member { operator, stream })
-        };
-        let (names, members): (Vec<_>, Vec<_>) = agents.into_iter().map(member).unzip();
-        let on_demand = members.iter().any(|member| member.operator.samples_on_demand());
-        let bench = Workbench::new(routine, members.len(), O::TABULAR, on_demand);
-        Self { names, members, bench }
+        let (names, operators): (Vec<_>, Vec<O>) = agents.into_iter().unzip();
+        let streams = names.iter().map(|name| agent_stream(routine, name)).collect();
+        let draws = operators.iter().map(O::draws).max().unwrap_or(Draws::OnDemand);
+        let bench = Workbench::new(routine, operators.len(), O::TABULAR, draws == Draws::OnDemand);
+        Self { names, operators, streams, draws, bench }
     }
 }
 
 impl<O: Operator> Cohort for Learner<O> {
     fn members(&self) -> usize {
-        self.members.len()
+        self.operators.len()
     }
 
     fn run(&mut self, order: &Order, uploads: &mut [Upload]) -> Result<(), Fault> {
@@ -94,10 +85,11 @@ impl<O: Operator> Cohort for Learner<O> {
             let end = first + neighbours.len();
             while neighbours[0] && first < end {
                 let wave = first..end.min(first + self.bench.wave);
-                let (members, uploads) = (&mut self.members[wave.clone()], &mut uploads[wave.clone()]);
-                self.bench.run_wave(&order.for_agents(wave.clone()), members, uploads);
-                for (member, name) in members.iter_mut().zip(&self.names[wave.clone()]) {
-                    member.operator.take_fault().map_or(Ok(()), |fault| Err(fault.at_agent(name)))?;
+                let (operators, streams) = (&mut self.operators[wave.clone()], &mut self.streams[wave.clone()]);
+                let agents = Wave { operators, streams, draws: self.draws };
+                self.bench.run_wave(&order.for_agents(wave.clone()), agents, &mut uploads[wave.clone()]);
+                for (operator, name) in self.operators[wave.clone()].iter_mut().zip(&self.names[wave.clone()]) {
+                    operator.take_fault().map_or(Ok(()), |fault| Err(fault.at_agent(name)))?;
                 }
                 first = wave.end;
             }
@@ -107,9 +99,8 @@ impl<O: Operator> Cohort for Learner<O> {
     }
 
     fn save(&mut self, member: usize) -> Result<AgentState, Fault> {
-        let Member { operator, stream } = &mut self.members[member];
-        let position = operator.save().map_err(|fault| fault.at_agent(&self.names[member]))?;
-        let bytes = postcard::to_stdvec(&(stream, &position)).map_err(Fault::failed)?;
+        let position = self.operators[member].save().map_err(|fault| fault.at_agent(&self.names[member]))?;
+        let bytes = postcard::to_stdvec(&(&self.streams[member], &position)).map_err(Fault::failed)?;
         Ok(AgentState { bytes, complete: position.is_some() })
     }
 
@@ -117,8 +108,8 @@ impl<O: Operator> Cohort for Learner<O> {
         let (stream, position): (Stream, Option<Vec<u8>>) =
             postcard::from_bytes(&state.bytes).map_err(|_| Fault::failed("an agent's saved state is damaged"))?;
         self.bench.table_round = None;
-        self.members[member].stream = stream;
-        let restored = position.map_or(Ok(()), |position| self.members[member].operator.restore(&position));
+        self.streams[member] = stream;
+        let restored = position.map_or(Ok(()), |position| self.operators[member].restore(&position));
         restored.map_err(|fault| fault.at_agent(&self.names[member]))
     }
 }
@@ -126,15 +117,14 @@ impl<O: Operator> Cohort for Learner<O> {
 impl Workbench {
     fn new(routine: &Routine, agents: usize, tabular: bool, on_demand: bool) -> Self {
         let (shape, newton) = (routine.shape, routine.method == Method::Newton);
-        let (wave, lanes, lookahead) = match (on_demand, tabular) {
-            (false, true) => (WAVE.min(agents), 1, TABLE_LOOKAHEAD),
+        let (wave, lanes) = match (on_demand, tabular) {
+            (false, true) => (WAVE.min(agents), 1),
             (false, false) if !newton => {
                 let lanes = (CACHED_NUMBERS / shape.dim()).clamp(1, WAVE).min(agents);
-                (lanes, lanes, 1)
+                (lanes, lanes)
             }
-            _ => (1, 1, 1),
+            _ => (1, 1),
         };
-        let lookahead = lookahead.min(routine.local_steps as usize);
         let width = shape.width + usize::from(tabular);
         let thetas = Matrix::zeros(lanes * shape.outputs, width);
         let inverse_scale: Vec<f64> = routine.scale.iter().map(|scale| 1.0 / scale).collect();
@@ -146,8 +136,7 @@ impl Workbench {
             routine: routine.clone(),
             wave,
             lanes,
-            lookahead,
-            samples: vec![Sample::default(); wave * lookahead],
+            stretches: vec![[Sample::default(); STRETCH]; if tabular { wave } else { 0 }],
             broadcast: Matrix::zeros(if tabular { 0 } else { shape.outputs }, width),
             table_round: None,
             extras: Matrix::zeros(if newton || routine.corrects_drift() { thetas.rows() } else { 0 }, width),
@@ -155,7 +144,7 @@ impl Workbench {
             ridge: Matrix::from_rows(&ridge, shape.width),
             steps: Vec::new(),
             jacobian: Matrix::zeros(if newton { shape.dim() } else { 0 }, shape.outputs * thetas.stride()),
-            ledger: Ledger::new(if tabular { shape.dim() } else { 0 }),
+            ledger: Ledger::new(if tabular { thetas.stride() } else { 0 }),
             thetas,
         }
     }
@@ -181,26 +170,24 @@ impl Workbench {
         }
     }
 
-    fn run_wave<O: Operator>(&mut self, order: &Order, members: &mut [Member<O>], uploads: &mut [Upload]) {
-        let wave = members.len();
+    fn run_wave<O: Operator>(&mut self, order: &Order, mut wave: Wave<O>, uploads: &mut [Upload]) {
         if O::TABULAR {
-            draw(members, &mut self.samples, self.lookahead, self.lookahead, self.thetas.padded());
+            let count = Schedule::lookahead(self.routine.local_steps as usize, wave.draws);
+            wave.draw(&mut self.stretches, count, self.thetas.padded());
         }
         self.extras.fill_from(order.corrections);
-        for first in (0..wave).step_by(self.lanes) {
-            let lanes = first..wave.min(first + self.lanes);
-            self.step(order, &mut members[lanes.clone()], &mut uploads[lanes], first);
-            self.collect(order, &mut uploads[first]);
+        for (first, uploads) in (0..).step_by(self.lanes).zip(uploads.chunks_mut(self.lanes)) {
+            self.step(order, wave.part(first..first + uploads.len()), uploads, first);
+            self.collect(order, &mut uploads[0]);
         }
     }
 
-    fn step<O: Operator>(&mut self, order: &Order, members: &mut [Member<O>], uploads: &mut [Upload], first: usize) {
+    fn step<O: Operator>(&mut self, order: &Order, wave: Wave<O>, uploads: &mut [Upload], first: usize) {
         let (routine, ridge) = (&self.routine, self.ridge.padded());
         let steps = Steps {
-            members,
+            wave,
             uploads,
-            samples: &mut self.samples[first * self.lookahead..],
-            lookahead: self.lookahead,
+            stretches: &mut self.stretches[first..],
             schedule: Schedule { count: routine.local_steps as usize, constant: order.step, varying: &self.steps },
             shape: routine.shape,
             broadcast: self.broadcast.padded(),
@@ -231,7 +218,7 @@ impl Workbench {
             let per_step = 1.0 / f64::from(self.routine.local_steps);
             if tabular {
                 let sums = self.extras.padded_mut();
-                self.ledger.drain(upload, |j| std::mem::take(&mut sums[j]) * per_step);
+                self.ledger.drain(order.theta.len(), upload, |j| std::mem::take(&mut sums[j]) * per_step);
             } else {
                 upload.values.clear();
                 upload.values.extend(self.extras.iter().flatten().map(|sum| sum * per_step));
@@ -240,7 +227,8 @@ impl Workbench {
             self.collect_jacobian(order.wants_jacobian, per_step, &mut upload.jacobian);
         } else if tabular {
             let table = &mut self.thetas.padded_mut()[..order.theta.len()];
-            self.ledger.drain(upload, |j| std::mem::replace(&mut table[j], order.theta[j]) - order.theta[j]);
+            let theta = order.theta;
+            self.ledger.drain(theta.len(), upload, |j| std::mem::replace(&mut table[j], theta[j]) - theta[j]);
         }
     }
 

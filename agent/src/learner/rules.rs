@@ -10,6 +10,8 @@ pub(super) struct Push<'a> {
     pub direction: &'a [f64],
     /// The sample's size, for a rule that caps steps.
     pub size: f64,
+    /// [`Operator::PENALISED`], which spares other operators a test in every step.
+    pub penalised: bool,
 }
 
 pub(super) trait Rule {
@@ -37,7 +39,7 @@ impl Rule for Plain<'_> {
     #[inline(always)]
     fn push_row<K: Kernel>(&mut self, kernel: K, theta: &mut [f64], _: usize, push: Push) {
         let gain = push.step * push.error;
-        if self.ridge.is_empty() {
+        if !push.penalised || self.ridge.is_empty() {
             kernel.add_scaled(theta, gain, push.direction);
         } else {
             kernel.update(
@@ -70,11 +72,11 @@ impl Rule for Corrected<'_> {
 
     #[inline(always)]
     fn push_row<K: Kernel>(&mut self, kernel: K, theta: &mut [f64], row: usize, push: Push) {
-        let Push { step, error, direction, size } = push;
+        let Push { step, error, direction, size, .. } = push;
         let reach = self.trace_length * size;
         let gain = error * if step * reach > 1.0 { 1.0 / reach } else { step };
         let (inverse_scale, correction) = (self.inverse_scale, kernel.row(self.corrections, row));
-        if self.ridge.is_empty() {
+        if !push.penalised || self.ridge.is_empty() {
             kernel.update(
                 theta,
                 [direction, inverse_scale, correction],

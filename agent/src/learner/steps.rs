@@ -1,11 +1,16 @@
 //! The innermost loop, compiled for each operator, rule, instruction set and short row length.
 
-use fedsa_common::simd::{Kernel, Rows, Simd, WithSimd, arch, plain};
-use fedsa_common::{BLOCK, Descent, Operator, Sample, Shape, Upload};
+use std::hint::cold_path;
 
-use super::Member;
+use fedsa_common::simd::{Kernel, Rows, Simd, WithSimd, arch, plain};
+use fedsa_common::{BLOCK, Descent, Dice, Draws, Operator, Sample, Shape, Upload};
+
 use super::ledger::{Entries, Ledger};
 use super::rules::{Push, Rule};
+use super::sampling::{STRETCH, WAVE, Wave};
+
+/// Between rows longer than this, one agent's sample is too far from the next for their waits on memory to overlap.
+const LONG_ROW: usize = 8 * BLOCK;
 
 /// A round's local steps and their sizes.
 #[derive(Clone, Copy)]
@@ -15,32 +20,24 @@ pub(super) struct Schedule<'a> {
     pub varying: &'a [f64],
 }
 
-/// `count` samples from each member, into stretches of `lookahead`. The members take turns, so that each one's memory
-/// reads are under way while the others work.
-#[inline(never)]
-pub(super) fn draw<O: Operator>(
-    members: &mut [Member<O>],
-    samples: &mut [Sample],
-    lookahead: usize,
-    count: usize,
-    theta: &[f64],
-) {
-    for t in 0..count {
-        let mut position = t;
-        for member in members.iter_mut() {
-            samples[position] = member.operator.sample(&mut member.stream, theta);
-            position += lookahead;
-        }
+impl Schedule<'_> {
+    #[inline(always)]
+    fn step(self, t: usize) -> f64 {
+        self.varying.get(t).copied().unwrap_or(self.constant)
+    }
+
+    /// How many samples are drawn at once for a table.
+    pub fn lookahead(count: usize, draws: Draws) -> usize {
+        if draws == Draws::OnDemand { 1 } else { count.min(STRETCH) }
     }
 }
 
 /// One round of the agents that are interleaved, each in its own lane.
 pub(super) struct Steps<'a, O> {
-    pub members: &'a mut [Member<O>],
+    pub wave: Wave<'a, O>,
     pub uploads: &'a mut [Upload],
-    /// Room for `lookahead` samples for each member. A table's first ones are drawn already.
-    pub samples: &'a mut [Sample],
-    pub lookahead: usize,
+    /// For a table, its one lane's first samples, and room for more.
+    pub stretches: &'a mut [[Sample; STRETCH]],
     pub schedule: Schedule<'a>,
     pub shape: Shape,
     pub broadcast: &'a [f64],
@@ -51,7 +48,7 @@ pub(super) struct Steps<'a, O> {
 impl<O: Operator> Steps<'_, O> {
     pub fn take<R: Rule>(self, rule: R) {
         if const { O::TABULAR } {
-            return self.take_plainly(rule);
+            return self.take_on_table(rule);
         }
         let blocks = if self.shape.outputs == 1 { self.shape.width.div_ceil(BLOCK) } else { 0 };
         match blocks {
@@ -59,6 +56,7 @@ impl<O: Operator> Steps<'_, O> {
             2 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 2>(self, rule)),
             4 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 4>(self, rule)),
             8 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 8>(self, rule)),
+            16 if const { R::MOVES_THETA } => arch().dispatch(Unrolled::<_, _, 16>(self, rule)),
             _ => arch().dispatch(Unrolled::<_, _, 0>(self, rule)),
         }
     }
@@ -69,58 +67,70 @@ impl<O: Operator> Steps<'_, O> {
         self.take_with(kernel, rule);
     }
 
+    /// Agents share a table, so they step one after the other, on samples that were drawn together.
+    fn take_on_table<R: Rule>(self, mut rule: R) {
+        let Self { mut wave, stretches, schedule, thetas, ledger, .. } = self;
+        let lookahead = Schedule::lookahead(schedule.count, wave.draws);
+        for start in (0..schedule.count).step_by(lookahead) {
+            let count = lookahead.min(schedule.count - start);
+            if start > 0 {
+                wave.draw(stretches, count, thetas);
+            }
+            let schedule = Schedule { varying: schedule.varying.get(start..).unwrap_or(&[]), ..schedule };
+            follow(&mut rule, &mut wave.operators[0], &stretches[0][..count], schedule, thetas, ledger);
+        }
+    }
+
     #[inline(always)]
     fn take_with<K: Kernel, R: Rule>(self, kernel: K, mut rule: R) {
-        let Self { members, uploads, samples, lookahead, schedule, shape, broadcast, thetas, ledger } = self;
+        let Self { mut wave, uploads, schedule, shape, broadcast, thetas, ledger, .. } = self;
         // Sizes that are known at compile time make the loops over them disappear.
-        let (members, lookahead) = if O::TABULAR { (&mut members[..1], lookahead) } else { (members, 1) };
         let outputs = if K::IS_UNROLLED { 1 } else { shape.outputs };
-        let lane_length = if O::TABULAR { thetas.len() } else { outputs * kernel.stride() };
-        let thetas = &mut thetas[..members.len() * lane_length];
-        if !O::TABULAR {
-            for theta in thetas.chunks_exact_mut(lane_length) {
-                theta.copy_from_slice(&broadcast[..lane_length]);
-            }
+        let (lanes, lane_length) = (wave.operators.len().min(WAVE), outputs * kernel.stride());
+        let (mut wave, thetas) = (wave.part(0..lanes), &mut thetas[..lanes * lane_length]);
+        for theta in thetas.chunks_exact_mut(lane_length) {
+            theta.copy_from_slice(&broadcast[..lane_length]);
         }
 
-        let (mut entries, mut start) = (ledger.open(), 0);
-        while start < schedule.count {
-            let ahead = lookahead.min(schedule.count - start);
-            // A table's first stretch was drawn with its wave. Other operators draw on as they step, below.
-            if O::TABULAR == (start > 0) {
-                draw(members, samples, lookahead, ahead, thetas);
+        let (mut samples, mut scores, mut entries) = ([Sample::default(); WAVE], [0.0; WAVE], ledger.open(0));
+        wave.sample(thetas, &mut samples);
+        for (lane, theta) in (0..lanes).zip(thetas.chunks_exact(lane_length)) {
+            scores[lane] = wave.operators[lane].score(kernel, theta, &samples[lane]);
+        }
+        let (mut upcoming, mut words) = (samples, [0; WAVE]);
+        let samples_apart = kernel.stride() > LONG_ROW && wave.draws != Draws::OnDemand;
+        for t in 0..schedule.count {
+            let (step, goes_on) = (schedule.step(t), t + 1 < schedule.count);
+            let (sampled, rolled) = (goes_on && samples_apart, goes_on && !samples_apart && wave.roll(&mut words));
+            if sampled {
+                wave.sample(&[], &mut upcoming);
             }
-            let (samples, steps) =
-                (&mut samples[..ahead * members.len()], schedule.varying.get(start..).unwrap_or(&[]));
-            for t in 0..ahead {
-                let step = steps.get(t).copied().unwrap_or(schedule.constant);
-                let (samples, draws_next) =
-                    (&mut samples[t..][..members.len()], !O::TABULAR && start + 1 < schedule.count);
-                for ((member, sample), theta) in members.iter_mut().zip(&*samples).zip(thetas.chunks_exact(lane_length))
-                {
-                    member.operator.score(kernel, theta, sample);
-                }
-                members.iter_mut().for_each(
-                    #[inline(always)]
-                    |member| member.operator.link(),
-                );
-                let lanes = members.iter_mut().zip(samples).zip(thetas.chunks_exact_mut(lane_length));
-                for (lane, ((member, sample), theta)) in lanes.enumerate() {
-                    descend(kernel, &mut rule, &mut member.operator, &mut entries, Turn { lane, step, sample, theta });
-                    // Sampling is integer work, which is free while the update waits for its sums.
-                    if draws_next {
-                        *sample = member.operator.sample(&mut member.stream, theta);
-                        if kernel.stride() > 2 * BLOCK {
-                            member.operator.prefetch(sample);
-                        }
+            for scores in scores.as_chunks_mut().0.iter_mut().take(lanes.div_ceil(BLOCK)) {
+                wave.operators[0].link(scores);
+            }
+            for (lane, theta) in (0..lanes).zip(thetas.chunks_exact_mut(lane_length)) {
+                let (operator, sample, score) = (&mut wave.operators[lane], &mut samples[lane], &mut scores[lane]);
+                descend(kernel, &mut rule, operator, &mut entries, Turn { lane, step, sample, score: *score, theta });
+                // Sampling is integer work, which is free while the update waits for its sums.
+                if sampled {
+                    *sample = upcoming[lane];
+                } else if rolled {
+                    *sample = operator.sample(Dice::new(Some(words[lane]), &mut wave.streams[lane]), theta);
+                } else {
+                    cold_path();
+                    if !goes_on {
+                        continue;
                     }
+                    *sample = operator.sample(Dice::new(None, &mut wave.streams[lane]), theta);
                 }
+                if kernel.stride() > 2 * BLOCK {
+                    operator.prefetch(kernel, sample);
+                }
+                *score = operator.score(kernel, theta, sample);
             }
-            start += ahead;
         }
-        entries.close();
 
-        if !O::TABULAR && R::MOVES_THETA {
+        if R::MOVES_THETA {
             for (upload, theta) in uploads.iter_mut().zip(thetas.chunks_exact(lane_length)) {
                 // Each row's padding is overwritten by the next row, and the last one's is cut off.
                 upload.values.resize((outputs - 1) * shape.width + kernel.stride(), 0.0);
@@ -139,11 +149,35 @@ impl<O: Operator> Steps<'_, O> {
     }
 }
 
+/// One agent's steps on a table. As a function of its own, it may keep what it reads from its arguments in registers.
+#[inline(never)]
+fn follow<R: Rule, O: Operator>(
+    rule: &mut R,
+    operator: &mut O,
+    samples: &[Sample],
+    schedule: Schedule,
+    table: &mut [f64],
+    ledger: &mut Ledger,
+) {
+    let mut entries = ledger.open(table.len());
+    for (t, sample) in samples.iter().enumerate() {
+        descend(
+            plain(0),
+            rule,
+            operator,
+            &mut entries,
+            Turn { lane: 0, step: schedule.step(t), sample, score: 0.0, theta: table },
+        );
+    }
+    entries.close();
+}
+
 /// One agent at one local step.
 struct Turn<'a> {
     lane: usize,
     step: f64,
     sample: &'a Sample,
+    score: f64,
     theta: &'a mut [f64],
 }
 
@@ -155,14 +189,16 @@ fn descend<K: Kernel, R: Rule, O: Operator>(
     entries: &mut Entries,
     turn: Turn,
 ) {
-    let Turn { lane, step, sample, theta } = turn;
+    let Turn { lane, step, sample, score, theta } = turn;
     let size = if R::CAPS_STEPS { operator.size(sample) } else { 0.0 };
-    match operator.descent(kernel, theta, sample) {
-        Descent::Row { error, direction } => rule.push_row(kernel, theta, lane, Push { step, error, direction, size }),
+    match operator.descent(kernel, theta, sample, score) {
+        Descent::Row { error, direction } => {
+            rule.push_row(kernel, theta, lane, Push { step, error, direction, size, penalised: O::PENALISED })
+        }
         Descent::Rows { errors, direction } => {
             for (output, &error) in errors.iter().enumerate() {
                 let (theta, row) = (kernel.row_mut(theta, output), lane * errors.len() + output);
-                rule.push_row(kernel, theta, row, Push { step, error, direction, size });
+                rule.push_row(kernel, theta, row, Push { step, error, direction, size, penalised: O::PENALISED });
             }
         }
         Descent::Entry { error } => {
@@ -170,9 +206,13 @@ fn descend<K: Kernel, R: Rule, O: Operator>(
             rule.push_entry(theta, sample.row as usize, step, error);
         }
         Descent::Trace { error, trace } => {
+            // A coordinate joins the trace when it is visited, so only those from earlier rounds need a mark.
+            let is_first = entries.is_empty();
             entries.visit(sample);
+            if is_first {
+                trace.iter().for_each(|&(index, _)| entries.touch(index));
+            }
             for &(index, weight) in trace {
-                entries.touch(index);
                 rule.push_entry(theta, index as usize, step, error * weight);
             }
         }

@@ -149,7 +149,9 @@ impl<'a> DecisionMean<'a> {
                 columns.iter_mut().zip(&row[first..]).for_each(|(column, &value)| column[number] = value);
             }
             let pulls = columns.iter().map(|column| self.pull(column, &greedy, false, budget));
-            Ok(Dense::from_rows(pulls.collect::<Result<Vec<_>, _>>()?.concat(), rows).times_padded(features).values)
+            Ok(Dense::from_rows(pulls.collect::<Result<Vec<_>, _>>()?.concat(), rows)
+                .times_padded(features)
+                .into_values())
         };
         let blocks = (0..width).into_par_iter().step_by(COLUMNS).map(columns_from);
         Ok(Dense::from_rows(blocks.collect::<Result<Vec<_>, Unsolved>>()?.concat(), width).transposed())
@@ -161,12 +163,12 @@ impl<'a> DecisionMean<'a> {
         self.for_each(|_, sample| visited[sample.row as usize] = true);
         let rows: Vec<u32> = (0..self.task.rows).filter(|&row| visited[row as usize]).collect();
         let mut gram = Dense::zeros(features.width(), features.width());
-        budget.spend(blocked(rows.len() as f64 * gram.values.len() as f64))?;
+        budget.spend(blocked(rows.len() as f64 * gram.values().len() as f64))?;
         rows.chunks(512).for_each(|rows| gram.add_gram(0, 1.0, &Dense::gather(features, rows)));
         Ok(gram)
     }
 
-    fn features(&self) -> &fedsa_common::Matrix {
+    fn features(&self) -> &fedsa_common::SharedMatrix {
         &self.task.features.as_ref().expect("a table has a solver of its own").matrix
     }
 }

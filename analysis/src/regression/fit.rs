@@ -33,7 +33,7 @@ pub struct Fit {
 impl Sum for Fit {
     fn parts(&mut self) -> impl Iterator<Item = &mut [f64]> {
         let numbers = [&mut self.loss, &mut self.accuracy].map(std::slice::from_mut);
-        numbers.into_iter().chain([&mut self.gradient[..], &mut self.hessian.values])
+        numbers.into_iter().chain([&mut self.gradient[..], self.hessian.values_mut()])
     }
 }
 
@@ -63,7 +63,7 @@ impl Fit {
         for j in (0..theta.len()).filter(|j| (j + 1) % task.rows.width() != 0) {
             self.loss += 0.5 * task.l2 * theta[j] * theta[j];
             self.gradient[j] += task.l2 * theta[j];
-            if self.hessian.rows > 0 {
+            if self.hessian.rows() > 0 {
                 self.hessian.row_mut(j)[j] += task.l2;
             }
         }
@@ -101,7 +101,7 @@ impl Fit {
                 add_scaled(sum, prediction - wanted, row);
             }
         }
-        if self.hessian.rows > 0 {
+        if self.hessian.rows() > 0 {
             self.add_curvature(task, rows, &predictions);
         }
     }
@@ -120,7 +120,7 @@ impl Fit {
             Loss::Squared => self.hessian.add_gram(0, 1.0, &Dense::gather(&task.rows, rows)),
             Loss::Logistic => self.hessian.add_gram(0, 1.0, &scaled(0, |p| (p * (1.0 - p)).sqrt())),
             Loss::Softmax { classes } => {
-                let (width, mut long) = (task.rows.width(), Dense::zeros(rows.len(), self.hessian.rows));
+                let (width, mut long) = (task.rows.width(), Dense::zeros(rows.len(), self.hessian.rows()));
                 (0..classes).for_each(|class| self.hessian.add_gram(class * width, 1.0, &scaled(class, f64::sqrt)));
                 for ((long, prediction), &row) in long.iter_mut().zip(predictions.iter()).zip(rows) {
                     let parts = long.chunks_exact_mut(width).zip(prediction);

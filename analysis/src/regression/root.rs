@@ -45,7 +45,7 @@ pub fn root(tasks: &[&RegressionTask], weights: &[f64], magnitude: f64, budget: 
     let projector = (!flat.is_empty()).then(|| flat.projector(dim));
     let factor = |mut hessian: Dense| -> Result<Factored, Unsolved> {
         budget.spend(cubic(dim))?;
-        projector.iter().for_each(|projector| add_scaled(&mut hessian.values, 1.0, &projector.values));
+        projector.iter().for_each(|projector| hessian.add_scaled(1.0, projector));
         Ok(hessian.factor())
     };
     let (mut factored, mut was_last) = (factor(std::mem::take(&mut fit.hessian))?, false);

@@ -44,7 +44,7 @@ struct Steps {
 
 impl Sum for Steps {
     fn parts(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        [&mut self.slope.values[..], &mut self.shift].into_iter()
+        [self.slope.values_mut(), &mut self.shift].into_iter()
     }
 }
 
@@ -54,7 +54,7 @@ impl Steps {
         let mut both = Self { slope: later.slope.times(&self.slope), shift: later.slope.apply(&self.shift) };
         for (index, part) in both.parts().enumerate() {
             let [first, second] =
-                [self, later].map(|steps| if index == 0 { &steps.slope.values } else { &steps.shift });
+                [self, later].map(|steps| if index == 0 { steps.slope.values() } else { &steps.shift });
             part.iter_mut().zip(first.iter().zip(second)).for_each(|(product, (a, b))| *product = a + b - *product);
         }
         both
@@ -80,7 +80,7 @@ impl Linearised<'_> {
 
     fn dense_offset(&self, jacobians: &[Dense], alpha: f64, local_steps: u32, budget: &Budget) -> Known<Vec<f64>> {
         let products = jacobians.len() * (local_steps.ilog2() + local_steps.count_ones()) as usize + SQUARINGS;
-        budget.spend(products as f64 * cubic(jacobians[0].rows))?;
+        budget.spend(products as f64 * cubic(jacobians[0].rows()))?;
         let round = weighted_sum(self.weights, &|agent| {
             let mut step = Steps { slope: jacobians[agent].clone(), shift: self.values[agent].clone() };
             step.parts().flatten().for_each(|value| *value *= alpha);
@@ -90,7 +90,7 @@ impl Linearised<'_> {
         power.scale(-1.0);
         power.add_to_diagonal(1.0);
         for _ in 0..SQUARINGS {
-            match largest(&power.values) * power.rows as f64 {
+            match largest(power.values()) * power.rows() as f64 {
                 ..1.0 => break,
                 ..UNBOUNDED => power = power.times(&power),
                 _ => return Err(unstable()),

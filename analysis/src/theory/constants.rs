@@ -37,7 +37,7 @@ pub fn sample_bounds(tasks: &[Task], budget: &Budget) -> Known<SampleBounds> {
 
 /// A sample's Jacobian is z·(φ − γφ′)ᵀ. With a trace, ‖z‖ is taken at its upper bound.
 fn of_decisions(task: &DecisionTask, budget: &Budget) -> Known<SampleBounds> {
-    let (features, discount) = (task.features.as_ref().map(|features| &*features.matrix), task.discount);
+    let (features, discount) = (task.features.as_ref().map(|features| &features.matrix), task.discount);
     let actions = task.menu.as_ref().map_or(1.0, |menu| f64::from(task.rows) / f64::from(menu.end()));
     budget.spend(pass_work(task) * actions * features.map_or(1.0, |features| features.width() as f64 / 3.0))?;
     let lengths: Vec<f64> = features.map_or(Vec::new(), |features| features.iter().map(norm).collect());

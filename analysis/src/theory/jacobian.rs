@@ -40,7 +40,7 @@ impl Subspace {
         budget.spend(3.0 * spectral(dim))?;
         let projector = root.flat.projector(dim);
         let flat: f64 = projector.iter().enumerate().map(|(j, row)| row[j]).sum();
-        let mut basis = projector.eigenvectors()?.values;
+        let mut basis = projector.eigenvectors()?.into_values();
         basis.truncate((dim - flat.round() as usize) * dim);
         Ok(Self::Span(Dense::from_rows(basis, dim)))
     }

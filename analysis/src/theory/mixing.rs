@@ -216,7 +216,7 @@ impl Curve<'_> {
                 Ok(steps as f64)
             }
             Self::Powers(powers) => {
-                let product = |a: &Dense, b: &Dense| budget.spend(cubic(a.rows)).map(|()| a.times(b));
+                let product = |a: &Dense, b: &Dense| budget.spend(cubic(a.rows())).map(|()| a.times(b));
                 let (span, mut enough) = (|power: usize| (1u64 << power) as f64, 0);
                 while !is_near(span(enough), distance(powers[enough].iter())) {
                     if enough == MOST_DOUBLINGS {

@@ -29,15 +29,11 @@ impl Linearised<'_> {
         let agents = first..first + weights.len();
         Ok(match &self.jacobians {
             Jacobians::Dense(jacobians) => {
-                let side = jacobians[0].rows;
+                let side = jacobians[0].rows();
                 budget.spend(spectral(side))?;
                 let mut sum = Dense::zeros(side, side);
-                jacobians[agents]
-                    .iter()
-                    .zip(weights)
-                    .for_each(|(part, weight)| add_scaled(&mut sum.values, weight / 2.0, &part.values));
-                let across = sum.transposed();
-                add_scaled(&mut sum.values, 1.0, &across.values);
+                jacobians[agents].iter().zip(weights).for_each(|(part, weight)| sum.add_scaled(weight / 2.0, part));
+                sum.add_scaled(1.0, &sum.transposed());
                 least(&sum.eigenvalues()?)
             }
             Jacobians::Sparse(jacobians) => lanczos(&jacobians[agents], weights, budget)?,

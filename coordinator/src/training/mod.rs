@@ -14,7 +14,7 @@ mod tail;
 use std::sync::Arc;
 
 use fedsa_common::simd::{Simd, WithSimd, arch};
-use fedsa_common::{Fault, Method, Order, Plan, Upload, Verdict, automatic_step, keyed_stream, shuffle};
+use fedsa_common::{Fault, Method, Order, Plan, Upload, Verdict, automatic_step, keyed_stream, norm, shuffle};
 use serde::{Deserialize, Serialize};
 
 use dense::DenseRule;
@@ -397,8 +397,4 @@ fn order_bytes(order: &Order) -> usize {
         Some(changed) => changed.len() * (4 + per_coordinate),
         None => order.theta.len() * per_coordinate + 8 * order.corrections.len(),
     }
-}
-
-fn norm(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
 }

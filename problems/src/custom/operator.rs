@@ -1,7 +1,7 @@
 //! The user's F(θ; X), in the form that the local-step loop runs.
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
+use fedsa_common::{Descent, Dice, Draws, Fault, Matrix, Operator, Sample, Stream};
 
 use super::{Shared, UserCode, lock};
 
@@ -28,21 +28,21 @@ impl CustomOperator {
 }
 
 impl Operator for CustomOperator {
-    fn samples_on_demand(&self) -> bool {
-        true
+    fn draws(&self) -> Draws {
+        Draws::OnDemand
     }
 
-    fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample {
+    fn sample(&mut self, dice: Dice, theta: &[f64]) -> Sample {
         if self.fault.is_none() {
             let value = self.value.row_mut(0);
             value.fill(0.0);
-            self.fault = lock(&self.code).sample(&theta[..value.len()], stream, value).err();
+            self.fault = lock(&self.code).sample(&theta[..value.len()], dice.into_stream(), value).err();
         }
         Sample::default()
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, _: K, _: &[f64], _: &Sample) -> Descent<'_> {
+    fn descent<K: Kernel>(&mut self, _: K, _: &[f64], _: &Sample, _: f64) -> Descent<'_> {
         Descent::Row { error: -1.0, direction: self.value.padded() }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fedsa_common::simd::{self, Kernel};
 use fedsa_common::{Fault, Sample, Stream, uniform};
+use rand::Rng;
 
 use super::steered::{Pilot, epsilon_greedy};
 use super::{FeatureRows, ModelledExperience};
@@ -151,7 +152,7 @@ impl Dynamics {
 
 impl World for Dynamics {
     fn begin(&mut self, stream: &mut Stream) -> Result<u32, Fault> {
-        Ok(self.start.draw(stream))
+        Ok(self.start.pick(stream.next_u64()))
     }
 
     fn act(&mut self, stream: &mut Stream, choice: usize) -> Result<Arrival, Fault> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fedsa_common::{Fault, Matrix, keyed_stream, standard_normal};
+use fedsa_common::{Fault, SharedMatrix, keyed_stream, standard_normal};
 use fedsa_spec::Features;
 use fedsa_tables::{FeatureTable, Input, read_features};
 
@@ -121,7 +121,7 @@ impl FeatureSource {
 #[derive(Clone, Debug)]
 pub struct FeatureRows {
     /// One more than the vocabulary's rows; the last is zero, as is any that is not `known`.
-    pub matrix: Arc<Matrix>,
+    pub matrix: SharedMatrix,
     pub known: Arc<[bool]>,
     /// Σ φ_j²/G_j.
     pub(super) sizes: Arc<[f64]>,
@@ -133,7 +133,7 @@ impl FeatureRows {
         let (width, rows) = (vocabulary.features.len(), vocabulary.rows());
         let columns = match_columns(&vocabulary.features, &source.names()).map_err(|_| misfit())?;
         ensure_fit(scale.len() == width && width > 0)?;
-        let mut matrix = Matrix::zeros(rows + 1, width);
+        let mut matrix = SharedMatrix::shared_zeros(rows + 1, width);
         let (mut found, mut known) = (vec![0.0; width], vec![false; rows]);
         for (row, known) in known.iter_mut().enumerate() {
             let (state, action) = vocabulary.labels(row as u32);
@@ -143,7 +143,7 @@ impl FeatureRows {
             }
         }
         let sizes = matrix.iter().map(|row| row.iter().zip(scale).map(|(x, scale)| x * x / scale).sum()).collect();
-        Ok(Self { matrix: Arc::new(matrix), known: known.into(), sizes })
+        Ok(Self { matrix, known: known.into(), sizes })
     }
 
     /// Every row's value φᵀθ, the zero row's included.

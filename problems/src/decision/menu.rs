@@ -1,6 +1,6 @@
 //! The rows that Q-learning maximises over after each arrival.
 
-use std::hint::select_unpredictable;
+use std::hint::{cold_path, select_unpredictable};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug)]
@@ -63,16 +63,16 @@ impl Menu {
     #[inline(always)]
     pub fn max(&self, arrival: u32, table: &[f64]) -> f64 {
         if self.listed.is_some() {
+            cold_path();
             return self.best(arrival, |row| table[row as usize]).1;
         }
         let Span { first, end } = self.spans[arrival as usize];
         let values = &table[first as usize..end as usize];
         let larger = |a: f64, b: f64| select_unpredictable(b > a, b, a);
         // Four values from each end cover a usual list without a loop.
-        if let (Some(&[a, b, c, d]), Some(&[e, f, g, h]), ..=8) =
-            (values.first_chunk(), values.last_chunk(), values.len())
-        {
-            return larger(larger(larger(a, e), larger(c, g)), larger(larger(b, f), larger(d, h)));
+        if let length @ 4..=8 = values.len() {
+            let [a, b, c, d] = std::array::from_fn(|i| larger(values[i], values[length - 4 + i]));
+            return larger(larger(a, c), larger(b, d));
         }
         values.iter().fold(f64::NEG_INFINITY, |best, &value| larger(best, value))
     }

@@ -1,7 +1,7 @@
 //! Q-learning, equation (39): F = −(r + γ·max_a′ φ(s′,a′)ᵀθ − φ(s,a)ᵀθ)·φ(s,a).
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
+use fedsa_common::{Descent, Dice, Draws, Fault, Matrix, Operator, Sample};
 
 use super::td::{add_difference, add_entry_difference};
 use super::trajectory::Trajectory;
@@ -23,13 +23,17 @@ impl TableQ {
 impl Operator for TableQ {
     const TABULAR: bool = true;
 
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.trajectory.step(stream)
+    fn draws(&self) -> Draws {
+        self.trajectory.draws()
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, _: K, table: &[f64], sample: &Sample) -> Descent<'_> {
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        self.trajectory.step(dice)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, _: K, table: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         Descent::Entry {
             error: sample.target + self.discount * self.menu.max(sample.next, table) - table[sample.row as usize],
         }
@@ -64,13 +68,17 @@ impl FeatureQ {
 }
 
 impl Operator for FeatureQ {
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample {
-        self.table.sample(stream, theta)
+    fn draws(&self) -> Draws {
+        self.table.draws()
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+    fn sample(&mut self, dice: Dice, theta: &[f64]) -> Sample {
+        self.table.sample(dice, theta)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let rows = self.features.matrix.padded();
         let (greedy, ahead) = self.table.menu.best(
             sample.next,

@@ -1,7 +1,7 @@
 //! TD and Q-learning on samples that cannot be drawn ahead: the usual operators, fed by a pilot who sees θ.
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream, below, uniform};
+use fedsa_common::{Descent, Dice, Draws, Fault, Matrix, Operator, Sample, Stream, below, uniform};
 
 use super::{DecisionTask, FeatureQ, FeatureRows, FeatureTd, TableQ, TableTd};
 use crate::OperatorUser;
@@ -76,13 +76,13 @@ struct Steered<O> {
 impl<O: Operator> Operator for Steered<O> {
     const TABULAR: bool = O::TABULAR;
 
-    fn samples_on_demand(&self) -> bool {
-        true
+    fn draws(&self) -> Draws {
+        Draws::OnDemand
     }
 
-    fn sample(&mut self, stream: &mut Stream, theta: &[f64]) -> Sample {
+    fn sample(&mut self, dice: Dice, theta: &[f64]) -> Sample {
         if self.fault.is_none() {
-            match self.pilot.step(stream, theta, (self.features)(&mut self.operator)) {
+            match self.pilot.step(dice.into_stream(), theta, (self.features)(&mut self.operator)) {
                 Ok(sample) => return sample,
                 Err(fault) => self.fault = Some(fault),
             }
@@ -92,18 +92,8 @@ impl<O: Operator> Operator for Steered<O> {
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
-        self.operator.score(kernel, theta, sample);
-    }
-
-    #[inline(always)]
-    fn link(&mut self) {
-        self.operator.link();
-    }
-
-    #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
-        self.operator.descent(kernel, theta, sample)
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, score: f64) -> Descent<'_> {
+        self.operator.descent(kernel, theta, sample, score)
     }
 
     #[inline(always)]

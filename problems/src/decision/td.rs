@@ -1,7 +1,7 @@
 //! TD(λ), equation (38): F = −δ·z, with δ = r + γ·φ(s′)ᵀθ − φ(s)ᵀθ and z ← γλ·z + φ(s).
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
+use fedsa_common::{Descent, Dice, Draws, Fault, Matrix, Operator, Sample};
 
 use super::trajectory::Trajectory;
 use super::{DecisionTask, FeatureRows};
@@ -29,7 +29,8 @@ impl Fading {
     }
 }
 
-pub(crate) struct FeatureTd {
+/// Without `TRACED`, λ must be 0.
+pub(crate) struct FeatureTd<const TRACED: bool = true> {
     trajectory: Trajectory,
     pub(super) features: FeatureRows,
     discount: f64,
@@ -37,7 +38,7 @@ pub(crate) struct FeatureTd {
     trace: Matrix,
 }
 
-impl FeatureTd {
+impl<const TRACED: bool> FeatureTd<TRACED> {
     pub fn new(task: &DecisionTask, features: &FeatureRows) -> Self {
         let (fading, features) = (Fading::new(task), features.clone());
         let trace = Matrix::zeros(usize::from(fading.rate > 0.0), features.matrix.width());
@@ -45,19 +46,23 @@ impl FeatureTd {
     }
 }
 
-impl Operator for FeatureTd {
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.trajectory.step(stream)
+impl<const TRACED: bool> Operator for FeatureTd<TRACED> {
+    fn draws(&self) -> Draws {
+        self.trajectory.draws()
     }
 
     #[inline(always)]
-    fn prefetch(&self, sample: &Sample) {
-        self.features.matrix.prefetch(sample.next as usize);
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        self.trajectory.step(dice)
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> Descent<'_> {
+    fn prefetch<K: Kernel>(&self, kernel: K, sample: &Sample) {
+        self.features.matrix.prefetch(sample.next as usize, kernel.stride());
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let (rows, discount) = (self.features.matrix.padded(), self.discount);
         let (here, next) = (kernel.row(rows, sample.row as usize), kernel.row(rows, sample.next as usize));
         let error = sample.target
@@ -66,7 +71,7 @@ impl Operator for FeatureTd {
                 #[inline(always)]
                 |[theta, here, next]| theta * (next * discount - here),
             );
-        if self.trace.rows() == 0 {
+        if !TRACED || self.trace.rows() == 0 {
             return Descent::Row { error, direction: here };
         }
         let kept = self.fading.advance(sample);
@@ -152,24 +157,32 @@ impl TableTd {
 impl Operator for TableTd {
     const TABULAR: bool = true;
 
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.trajectory.step(stream)
+    fn draws(&self) -> Draws {
+        self.trajectory.draws()
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, _: K, table: &[f64], sample: &Sample) -> Descent<'_> {
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        self.trajectory.step(dice)
+    }
+
+    #[inline(always)]
+    fn descent<K: Kernel>(&mut self, _: K, table: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let error = sample.target + self.discount * table[sample.next as usize] - table[sample.row as usize];
         if self.fading.rate == 0.0 {
             return Descent::Entry { error };
         }
-        let (kept, mut own) = (self.fading.advance(sample), 1.0);
-        // The visited entry moves to the end, so each coordinate stands in the trace once.
-        self.trace.retain_mut(|(row, weight)| {
-            *weight *= kept;
-            own += if *row == sample.row { *weight } else { 0.0 };
-            *row != sample.row && *weight > FAINTEST_TRACE
-        });
+        let (kept, mut own, mut length) = (self.fading.advance(sample), 1.0, 0);
+        // The visited entry moves to the end, so each coordinate stands in the trace once. `retain_mut` would stall on
+        // moving each entry that it had just changed.
+        let entries = &mut self.trace[..];
+        for position in 0..entries.len() {
+            let (row, weight) = (entries[position].0, entries[position].1 * kept);
+            entries[length] = (row, weight);
+            own = if row == sample.row { 1.0 + weight } else { own };
+            length += usize::from(row != sample.row && weight > FAINTEST_TRACE);
+        }
+        self.trace.truncate(length);
         self.trace.push((sample.row, own));
         Descent::Trace { error, trace: &self.trace }
     }

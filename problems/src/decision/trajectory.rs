@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fedsa_common::{Fault, Sample, Stream};
+use fedsa_common::{Dice, Draws, Fault, Sample};
 
 use crate::markov::Walk;
 use crate::refusal::ensure_fit;
@@ -17,11 +17,17 @@ pub(crate) enum Trajectory {
 }
 
 impl Trajectory {
+    pub fn draws(&self) -> Draws {
+        if matches!(self, Self::Walk(_)) { Draws::EverySample } else { Draws::Sometimes }
+    }
+
     #[inline(always)]
-    pub fn step(&mut self, stream: &mut Stream) -> Sample {
+    pub fn step(&mut self, dice: Dice) -> Sample {
         *match self {
-            Self::Walk(walk) => walk.step(stream),
+            Self::Walk(walk) => walk.step(dice),
             Self::Replay { samples, position } => {
+                // It has the less to do, and so can afford the jump.
+                std::hint::cold_path();
                 let sample = &samples[*position];
                 *position = if *position + 1 == samples.len() { 0 } else { *position + 1 };
                 sample

@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use fedsa_common::Stream;
-use rand::Rng;
-
 /// One column of an alias table: a draw that lands in it gives the column's own item, or else its alias.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Column {
@@ -15,8 +12,7 @@ pub(super) struct Column {
 
 /// Where a draw lands: one of `count` columns, and a height to compare with its threshold.
 #[inline(always)]
-pub(super) fn throw(count: u32, stream: &mut Stream) -> (u32, u32) {
-    let word = stream.next_u64();
+pub(super) fn throw(count: u32, word: u64) -> (u32, u32) {
     ((((word >> 32) * u64::from(count)) >> 32) as u32, word as u32)
 }
 
@@ -68,10 +64,10 @@ impl<T: Copy> AliasTable<T> {
         Self(columns.map(|(column, own)| (column.threshold, [own.0, law[column.alias as usize].0])).collect())
     }
 
-    /// One item.
+    /// The item that a random word picks.
     #[inline(always)]
-    pub fn draw(&self, stream: &mut Stream) -> T {
-        let (column, height) = throw(self.0.len() as u32, stream);
+    pub fn pick(&self, word: u64) -> T {
+        let (column, height) = throw(self.0.len() as u32, word);
         let (threshold, items) = &self.0[column as usize];
         items[usize::from(height >= *threshold)]
     }

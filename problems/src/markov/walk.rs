@@ -3,9 +3,10 @@
 //! Sampling is bound by memory, not arithmetic. So a slot holds all that a step needs, and each step picks and
 //! prefetches the next one's slot, which then arrives while other agents take their turns.
 
+use std::hint::cold_path;
 use std::sync::Arc;
 
-use fedsa_common::{Fault, Sample, Stream};
+use fedsa_common::{Dice, Fault, Sample};
 use fedsa_spec::Sampling;
 use prefetch_index::prefetch_index;
 
@@ -108,24 +109,32 @@ impl Walk {
 
     /// Takes one step.
     #[inline(always)]
-    pub fn step(&mut self, stream: &mut Stream) -> &Sample {
+    pub fn step(&mut self, mut dice: Dice) -> &Sample {
+        let mut word = dice.roll();
         if self.slot as usize >= self.slots.len() {
-            (self.slot, self.height) = self.aim(self.start.draw(stream), stream);
+            cold_path();
+            (self.slot, self.height) = self.aim(self.start.pick(word), dice.roll());
+            word = dice.roll();
         }
         let slot = &self.slots[self.slot as usize];
         let side = usize::from(self.height >= slot.threshold);
-        let span = match (slot.first[side], slot.count[side]) {
-            (first, count @ 1..) => Span { first, count: count.into() },
-            (FRESH_START, 0) => self.start.draw(stream),
-            (state, 0) => self.spans[state as usize],
+        (self.slot, self.height) = match (slot.first[side], slot.count[side]) {
+            (first, count @ 1..) => self.aim(Span { first, count: count.into() }, word),
+            (FRESH_START, 0) => {
+                cold_path();
+                self.aim(self.start.pick(word), dice.roll())
+            }
+            (state, 0) => {
+                cold_path();
+                self.aim(self.spans[state as usize], word)
+            }
         };
-        (self.slot, self.height) = self.aim(span, stream);
         &slot.samples[side]
     }
 
     #[inline(always)]
-    fn aim(&self, span: Span, stream: &mut Stream) -> (u32, u32) {
-        let (column, height) = throw(span.count, stream);
+    fn aim(&self, span: Span, word: u64) -> (u32, u32) {
+        let (column, height) = throw(span.count, word);
         prefetch_index(&self.slots, (span.first + column) as usize);
         (span.first + column, height)
     }

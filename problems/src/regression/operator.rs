@@ -1,7 +1,7 @@
 //! Local SGD, equation (36): F is the gradient of one row's loss. The loop adds the l2 term.
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{Descent, Fault, Matrix, Operator, Sample, Stream};
+use fedsa_common::{BLOCK, Descent, Dice, Draws, Fault, Matrix, Operator, Sample};
 
 use super::order::RowOrder;
 use super::{Loss, RegressionTask, sigmoid, softmax};
@@ -20,27 +20,36 @@ impl SingleOutput {
 }
 
 impl Operator for SingleOutput {
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.order.step(stream)
+    const PENALISED: bool = true;
+
+    fn draws(&self) -> Draws {
+        self.order.draws()
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
-        self.prediction = kernel.dot(kernel.row(self.order.task.rows.padded(), sample.row as usize), theta);
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        self.order.step(dice)
     }
 
     #[inline(always)]
-    fn link(&mut self) {
+    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> f64 {
+        kernel.dot(kernel.row(self.order.task.rows.padded(), sample.row as usize), theta)
+    }
+
+    #[inline(always)]
+    fn link(&self, scores: &mut [f64; BLOCK]) {
         if self.order.task.loss == Loss::Logistic {
-            self.prediction = sigmoid(self.prediction);
+            for score in scores {
+                *score = sigmoid(*score);
+            }
         }
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
+    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample, prediction: f64) -> Descent<'_> {
+        self.prediction = prediction;
         let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
-        Descent::Row { error: sample.target - self.prediction, direction: row }
+        Descent::Row { error: sample.target - prediction, direction: row }
     }
 
     #[inline(always)]
@@ -81,26 +90,29 @@ impl Softmax {
 }
 
 impl Operator for Softmax {
-    #[inline(always)]
-    fn sample(&mut self, stream: &mut Stream, _: &[f64]) -> Sample {
-        self.order.step(stream)
+    const PENALISED: bool = true;
+
+    fn draws(&self) -> Draws {
+        self.order.draws()
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) {
+    fn sample(&mut self, dice: Dice, _: &[f64]) -> Sample {
+        self.order.step(dice)
+    }
+
+    #[inline(always)]
+    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> f64 {
         let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         for (class, score) in self.errors.iter_mut().enumerate() {
             *score = kernel.dot(row, kernel.row(theta, class));
         }
-    }
-
-    #[inline(always)]
-    fn link(&mut self) {
         softmax(&mut self.errors);
+        0.0
     }
 
     #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample) -> Descent<'_> {
+    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         self.errors.iter_mut().for_each(|probability| *probability = -*probability);
         self.errors[sample.target as usize] += 1.0;

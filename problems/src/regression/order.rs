@@ -1,13 +1,15 @@
 //! The order in which an agent visits its rows.
 
-use fedsa_common::{Fault, Sample, Stream, keyed_stream, shuffle};
+use std::hint::cold_path;
+
+use fedsa_common::{Dice, Draws, Fault, Sample, keyed_stream, shuffle};
 use fedsa_spec::Order;
-use rand::Rng;
 
 use super::RegressionTask;
 use crate::refusal::{decode, encode, ensure_fit};
 
-const PREFETCH_DISTANCE: usize = 3;
+/// A few steps, since a lone agent has no neighbours' turns in which to wait.
+const PREFETCH_DISTANCE: usize = 4;
 
 pub(super) struct RowOrder {
     /// This pass's rows.
@@ -23,30 +25,32 @@ impl RowOrder {
         Self { sequence: task.training.to_vec(), position: 0, pass_key: 0, task: task.clone() }
     }
 
+    pub fn draws(&self) -> Draws {
+        if self.task.order == Order::RandomWalk { Draws::EverySample } else { Draws::Sometimes }
+    }
+
     #[inline(always)]
-    pub fn step(&mut self, stream: &mut Stream) -> Sample {
-        if self.position == 0 && self.task.order == Order::Shuffled {
-            self.permute(stream.next_u64());
-        }
-        let (row, count) = (self.sequence[self.position], self.sequence.len());
-        let ahead = if self.task.order == Order::RandomWalk {
+    pub fn step(&mut self, mut dice: Dice) -> Sample {
+        let (position, count) = (self.position, self.sequence.len());
+        let stride = if self.task.order == Order::RandomWalk {
             // Two bits: back, stay, stay or forward.
-            let bits = stream.next_u64() >> 62;
-            self.position + (bits & 1) as usize + (bits >> 1) as usize
+            let bits = (dice.roll() >> 62) as usize;
+            ((bits & 1) + (bits >> 1)).wrapping_sub(1)
         } else {
-            self.position + 2
-        };
-        self.position = match ahead {
-            0 => count - 1,
-            _ if ahead > count => 0,
-            _ => ahead - 1,
-        };
-        if self.task.order == Order::Shuffled {
-            // A few steps ahead, since a lone agent has no neighbours' turns in which to wait.
-            if let Some(&later) = self.sequence.get(self.position + PREFETCH_DISTANCE) {
+            if position == 0 && self.task.order == Order::Shuffled {
+                self.permute(dice.roll());
+            }
+            if let Some(&later) = self.sequence.get(position + PREFETCH_DISTANCE) {
                 self.task.prefetch(later as usize);
             }
+            1
+        };
+        self.position = position.wrapping_add(stride);
+        if self.position >= count {
+            cold_path();
+            self.position = if stride == 1 { 0 } else { count - 1 };
         }
+        let row = self.sequence[position];
         Sample { row, target: self.task.targets[row as usize], ..Sample::default() }
     }
 

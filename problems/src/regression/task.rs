@@ -45,7 +45,7 @@ impl RegressionTask {
     /// Asks for all that a step reads of a row.
     #[inline(always)]
     pub(super) fn prefetch(&self, row: usize) {
-        self.rows.prefetch(row);
+        self.rows.prefetch(row, self.rows.stride());
         prefetch_index(&self.targets, row);
         prefetch_index(&self.sizes, row);
     }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fedsa_common::{Fault, Matrix, Sample, Stream, below};
+use fedsa_common::{Fault, Sample, SharedMatrix, Stream, below};
 
 use super::stepper::Stepper;
 use super::{Basis, Waves};
@@ -16,13 +16,13 @@ use crate::refusal::{decode, encode, misfit};
 /// The task whose rows a [`Continuous`] pilot fills.
 pub(super) fn task(basis: &Basis, discount: f64, lambda: f64) -> DecisionTask {
     let (rows, width) = (basis.blocks() + 1, basis.shape().width);
-    let (matrix, known, sizes) = (Matrix::zeros(rows + 1, width), vec![true; rows], vec![0.0; rows + 1]);
+    let (matrix, known, sizes) = (SharedMatrix::shared_zeros(rows + 1, width), vec![true; rows], vec![0.0; rows + 1]);
     let control = !basis.space.actions.is_empty();
     DecisionTask {
         discount,
         lambda,
         rows: rows as u32,
-        features: Some(FeatureRows { matrix: Arc::new(matrix), known: known.into(), sizes: sizes.into() }),
+        features: Some(FeatureRows { matrix, known: known.into(), sizes: sizes.into() }),
         menu: control.then(|| Menu::new(std::iter::once(1..rows as u32), rows as u32)),
         // An operator needs a trajectory, though under a pilot it never moves.
         experience: Experience::Log(Arc::new([Sample::default()])),
@@ -56,8 +56,8 @@ impl Pilot for Continuous {
         theta: &[f64],
         features: Option<&mut FeatureRows>,
     ) -> Result<Sample, Fault> {
-        let FeatureRows { matrix, sizes, .. } = features.ok_or_else(misfit)?;
-        let (rows, blocks) = (Arc::make_mut(matrix), if self.epsilon.is_some() { self.actions } else { 1 });
+        let FeatureRows { matrix: rows, sizes, .. } = features.ok_or_else(misfit)?;
+        let blocks = if self.epsilon.is_some() { self.actions } else { 1 };
         if !self.in_episode {
             self.stepper.reset(stream)?;
             self.waves.observe(&self.stepper.observation);
