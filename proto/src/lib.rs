@@ -9,6 +9,7 @@ mod invite;
 pub mod link;
 mod message;
 mod parts;
+mod polling;
 mod reactor;
 mod reply;
 mod request;

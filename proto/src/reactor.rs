@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use fedsa_common::Fault;
 use tokio::runtime::{self, Runtime};
@@ -18,10 +17,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, Sleep};
 
 use crate::link::TICK;
-
-/// After a wait shorter than this, the next one polls for as long before it sleeps. Waking an idle core takes about as
-/// long as a short round does, so this gains a third on fast links and costs nothing on slow ones.
-const EAGERNESS: Duration = Duration::from_micros(200);
+use crate::polling::Polling;
 
 /// The caller is running the loop.
 const PRESENT: u8 = 0;
@@ -49,7 +45,7 @@ pub struct Reactor {
     shift: Arc<Shift>,
     /// Taken only when dropped.
     crew: Option<Crew>,
-    last_wait: Duration,
+    polling: Polling,
 }
 
 struct Crew {
@@ -77,7 +73,7 @@ impl Reactor {
         };
         Ok(Self {
             shift,
-            last_wait: Duration::MAX,
+            polling: Polling::default(),
             crew: Some(Crew { runtime, stand_in: stand_in.map_err(failed)?, dismissal }),
         })
     }
@@ -85,26 +81,11 @@ impl Reactor {
     /// Runs the loop until `future` is done.
     pub fn wait<T>(&mut self, future: impl Future<Output = T>) -> T {
         self.shift.take();
-        let (began, eager) = (Instant::now(), self.last_wait < EAGERNESS);
-        let waiting = eagerly(future, eager.then_some(began + EAGERNESS));
-        let output = self.crew.as_ref().expect("the crew stays until the drop").runtime.block_on(waiting);
-        self.last_wait = began.elapsed();
+        let runtime = &self.crew.as_ref().expect("the crew stays until the drop").runtime;
+        let output = runtime.block_on(self.polling.wait(future));
         self.shift.caller.store(AWAY, Ordering::Release);
         output
     }
-}
-
-/// Awaits `future` without sleeping before `until`, while giving way to other tasks and processes.
-async fn eagerly<T>(future: impl Future<Output = T>, until: Option<Instant>) -> T {
-    let mut future = std::pin::pin!(future);
-    while until.is_some_and(|until| Instant::now() < until) {
-        tokio::select! {
-            biased;
-            output = &mut future => return output,
-            () = tokio::task::yield_now() => thread::yield_now(),
-        }
-    }
-    future.await
 }
 
 impl Drop for Reactor {
