@@ -47,7 +47,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> anyhow::Result<u8> {
         if self.hosted {
-            return Ok(network::host_from_stdin());
+            return Ok(network::host(std::io::stdin(), std::io::stdout()));
         }
         let tickets = self.tickets()?;
         let sites = self.sites(&tickets)?;

@@ -52,9 +52,9 @@ enum Verb {
 }
 
 impl Verb {
-    fn execute(self, own_command: Vec<OsString>) -> anyhow::Result<u8> {
+    fn execute(self, own_command: Vec<OsString>, waiting: Vec<crate::network::Process>) -> anyhow::Result<u8> {
         match self {
-            Self::Run(args) => args.execute(own_command),
+            Self::Run(args) => args.execute(own_command, waiting),
             Self::Coordinator(args) => args.execute(),
             Self::Agent(args) => args.execute(),
             Self::Invite(args) => args.execute(),
@@ -91,9 +91,12 @@ pub fn main_within(own_command: Vec<OsString>, arguments: impl IntoIterator<Item
             return error.exit_code() as u8;
         }
     };
+    // The coordinator reports whatever its agents would, so they log only if RUST_LOG asks.
+    let agents_logs = || std::env::var_os("RUST_LOG").into_iter().for_each(|_| cli.logging.install());
+    let waiting = if let Verb::Run(run) = &cli.verb { run.fork(agents_logs) } else { Vec::new() };
     cli.logging.install();
     let wants_json = matches.subcommand().is_some_and(|(_, verb)| matches!(verb.try_get_one("json"), Ok(Some(true))));
-    match cli.verb.execute(own_command) {
+    match cli.verb.execute(own_command, waiting) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(error)

@@ -1,5 +1,6 @@
 //! `fedsa run`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
@@ -7,7 +8,7 @@ use super::flags::{PatienceArgs, RunArgs, SpecArgs};
 use super::output;
 use super::signals::Signals;
 use crate::Access;
-use crate::network::{self, Launch, NetworkOptions};
+use crate::network::{self, Launch, NetworkOptions, Process};
 
 /// Run a job on this machine: a coordinator and agent processes, over gRPC on loopback
 #[derive(clap::Args)]
@@ -24,16 +25,21 @@ pub struct Args {
 }
 
 impl Args {
+    /// Forks the agents' processes, which must come before any thread is started. Each first calls `prepare`.
+    pub fn fork(&self, prepare: impl Fn()) -> Vec<Process> {
+        network::fork(network::most_processes(self.processes), prepare)
+    }
+
     /// `command` starts this program again; if it is empty, that is the running executable.
-    pub fn execute(self, mut command: Vec<OsString>) -> anyhow::Result<u8> {
+    pub fn execute(self, mut command: Vec<OsString>, waiting: Vec<Process>) -> anyhow::Result<u8> {
         let job = self.spec.job("run", Access::AllFiles)?;
         let signals = Signals::install()?;
         if command.is_empty() {
             command.push(std::env::current_exe()?.into());
         }
         let network = NetworkOptions { patience: self.patience.get(), ..NetworkOptions::default() };
-        let outcome =
-            network::run(&job, &self.run.options(&signals), &network, &Launch { command, processes: self.processes })?;
+        let (options, launch) = (self.run.options(&signals), Launch { command, processes: self.processes });
+        let outcome = network::run_with_processes(&job, &options, &network, &launch, BTreeMap::new(), waiting)?;
         output::finish(&outcome, self.spec.json, &signals)
     }
 }

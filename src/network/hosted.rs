@@ -1,4 +1,4 @@
-//! An agent process of `run`, and the charter that it reads from its standard input.
+//! An agent process of `run`, and the charter that it reads from a pipe.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use super::{Ticket, join};
 use crate::site::Siblings;
 use crate::{Job, Sharing, TableSite, TableSource};
 
-/// On standard output, before the reason why a process gave up.
+/// Written before the reason why a process gave up.
 pub(super) const LAST_WORDS: &str = "fedsa agent failed: ";
 
 /// All that one process is told.
@@ -79,12 +79,12 @@ impl Charter {
     }
 }
 
-/// Serves as the agents in the charter on standard input, until that closes. Gives the exit status.
-pub(crate) fn host_from_stdin() -> u8 {
-    let host = || {
-        let charter = Charter::read(io::stdin().lock()).map_err(Fault::failed)?;
-        let orphan = || {
-            io::copy(&mut io::stdin(), &mut io::sink()).ok();
+/// Serves as the agents in the charter on `input`, until that closes. Gives the exit status.
+pub(crate) fn host(mut input: impl Read + Send + 'static, mut last_words: impl Write) -> u8 {
+    let serve = || {
+        let charter = Charter::read(&mut input).map_err(Fault::failed)?;
+        let orphan = move || {
+            io::copy(&mut input, &mut io::sink()).ok();
             signal_hook::low_level::exit(1)
         };
         std::thread::Builder::new().name("parent".into()).spawn(orphan).map_err(Fault::failed)?;
@@ -92,7 +92,7 @@ pub(crate) fn host_from_stdin() -> u8 {
         let patience = Patience { wait: Duration::MAX, silence: charter.silence };
         join(charter.into_agents(), patience, &mut || false)
     };
-    let Err(fault) = host() else { return 0 };
-    writeln!(io::stdout(), "{LAST_WORDS}{}", fedsa_proto::printable(&fault.to_string())).ok();
+    let Err(fault) = serve() else { return 0 };
+    writeln!(last_words, "{LAST_WORDS}{}", fedsa_proto::printable(&fault.to_string())).ok();
     1
 }

@@ -3,6 +3,7 @@
 mod coordination;
 mod crew;
 mod hosted;
+mod process;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -29,7 +30,7 @@ pub use fedsa_coordinator::server::Port;
 pub use fedsa_coordinator::session::{AgentStatus, Phase, Status};
 pub use fedsa_proto::link::Patience;
 pub use fedsa_proto::{Address, Credential, Invite};
-pub(crate) use hosted::host_from_stdin;
+pub(crate) use {crew::most_processes, hosted::host, process::Process, process::fork};
 
 /// Where `coordinator` and `invite` keep credentials unless told otherwise.
 pub const DEFAULT_CREDENTIALS: &str = ".fedsa/credentials";
@@ -98,7 +99,19 @@ pub fn run_with_sites(
     options: &RunOptions,
     network: &NetworkOptions,
     launch: &Launch,
+    sites: BTreeMap<String, Box<dyn Site>>,
+) -> Result<Outcome, Fault> {
+    run_with_processes(job, options, network, launch, sites, Vec::new())
+}
+
+/// As [`run_with_sites`], with processes that are `waiting` for agents to host.
+pub(crate) fn run_with_processes(
+    job: &Job,
+    options: &RunOptions,
+    network: &NetworkOptions,
+    launch: &Launch,
     mut sites: BTreeMap<String, Box<dyn Site>>,
+    waiting: Vec<Process>,
 ) -> Result<Outcome, Fault> {
     RunFolder::refuse_unknown_code(job, options)?;
     if let Some(outcome) = RunFolder::finished(job, options)? {
@@ -122,7 +135,7 @@ pub fn run_with_sites(
     let entrance = Entrance { port, federation: Some(federation), health: None };
     let mut server = Server::start(settings(job, options, network, OnFault::Fail), entrance)?;
     // They start up while the exact answer is found.
-    let crew = Crew::start(job, launch, &others, network.patience)?;
+    let crew = Crew::start(job, launch, waiting, &others, network.patience)?;
     let mut monitor = Monitor::new(job, options)?;
     if guests.is_empty() {
         let study = Study::new(job)?;

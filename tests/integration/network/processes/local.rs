@@ -66,6 +66,25 @@ fn run_has_the_bits_of_simulate() {
     assert!(!sandbox.path(".fedsa").exists());
 }
 
+/// Under `run` each agent samples alone, and under `simulate` in a wave with vector registers.
+#[test]
+fn waves_of_agents_keep_the_bits_of_lone_ones() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cliff.csv", crate::worlds::cliff(true));
+    sandbox.write("log.csv", "state,action,reward,next_state\n0,0,1,1\n1,0,0,0\n");
+    let episodes = "{ name = 'cliff', count = 19, mdp = 'cliff.csv' }";
+    let mixed = "{ name = 'a', count = 11, garnet = { states = 9, actions = 2, branching = 2 } }, \
+                 { name = 'b', log = 'log.csv' }";
+    let features = ["'tabular'", "{ random = 13 }", "{ random = 100 }", "{ random = 128 }"];
+    for (number, (agents, features)) in [episodes, mixed].into_iter().flat_map(|a| features.map(|f| (a, f))).enumerate()
+    {
+        let problem = format!("{{ kind = 'td', discount = 0.9, features = {features} }}");
+        sandbox.write("spec.toml", format!("rounds = 3\nlocal_steps = 40\nproblem = {problem}\nagents = [{agents}]"));
+        let run = sandbox.json(&["run", ".", "--processes", "2", "--out", &number.to_string()]);
+        assert_eq!(run["digest"], sandbox.json(&["simulate", "."])["digest"], "{agents}, {features}");
+    }
+}
+
 #[test]
 fn split_files_and_vectors_of_many_chunks_keep_the_bits() {
     let sandbox = Sandbox::new();
@@ -93,6 +112,21 @@ fn a_killed_process_is_replaced_and_ctrl_c_leaves_none() {
     let second = children(&running);
     interrupt_and_compare(&sandbox, running);
     assert!(second.len() == 3 && !second.into_iter().any(is_alive));
+}
+
+#[test]
+fn forks_that_get_no_agent_end_and_the_others_hold_only_their_own_pipes() {
+    let sandbox = endless();
+    let running = Running::start(&sandbox, &["run", ".", "--processes", "9", "-vv"]);
+    running.hear("round closed");
+    let pipes = |child: u32| {
+        let open = fs::read_dir(format!("/proc/{child}/fd")).unwrap().map(|entry| entry.unwrap());
+        let own = open.filter(|entry| !["0", "1", "2"].map(Some).contains(&entry.file_name().to_str()));
+        own.filter(|entry| fs::read_link(entry.path()).is_ok_and(|to| to.to_string_lossy().starts_with("pipe:")))
+            .count()
+    };
+    let inherited = pipes(running.child.id()) - 2 * 3;
+    assert_eq!(children(&running).into_iter().map(pipes).collect::<Vec<_>>(), [inherited + 2; 3]);
 }
 
 #[test]
@@ -127,11 +161,16 @@ fn other_users_find_no_secret_and_no_way_in() {
     let mut command = sandbox.command(&["run", ".", "-vv"]);
     let running = Running::of(&sandbox, command.env_clear());
     running.hear("round closed");
-    for child in children(&running) {
+    // The first processes are forks, and a replacement is started from the command.
+    signal(children(&running)[0], "KILL");
+    running.hear("is back");
+    let shown = |child: u32| {
         let read = |file: &str| fs::read_to_string(format!("/proc/{child}/{file}")).unwrap();
-        assert_eq!(read("cmdline").split_once('\0').unwrap().1, "agent\0--hosted\0");
-        assert_eq!(read("environ"), "RUST_LOG=off\0");
-    }
+        format!("{}| {}", read("cmdline").split_once('\0').unwrap().1, read("environ")).replace('\0', " ")
+    };
+    let mut shown: Vec<String> = children(&running).into_iter().map(shown).collect();
+    shown.sort();
+    assert_eq!(shown, ["agent --hosted | RUST_LOG=off ", "run . -vv | ", "run . -vv | "]);
     let address = format!("http://{}", running.hear("listening on"));
     sandbox
         .run(&["agent", "--insecure", "--coordinator", &address, "--name", "site-0"])
