@@ -109,6 +109,8 @@ class Function(Adapter):
         for wanted in self._wanted:
             self._require(wanted in offered, f"`{kind}` takes `{wanted}`; after θ it may take {', '.join(offered)}")
         self._rng = np.random.default_rng(0)
+        # Where nothing need be added, the native module skips `call`.
+        self.direct = None if self._wanted else function
 
     def begin(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
@@ -122,14 +124,14 @@ class Function(Adapter):
         self._rng.bit_generator.state = json.loads(stream)
         super().restore(own)
 
-    def call(self, theta: Vector, round: int = 0, local_steps: int = 0, step: float | None = None) -> Vector:
-        if self._wanted:
-            extras = {"name": self.name, "rng": self._rng, "round": round, "local_steps": local_steps, "step": step}
-            returned = self._function(theta, **{wanted: extras[wanted] for wanted in self._wanted})
-        else:
-            returned = self._function(theta)
+    def call(self, theta: Vector, round: int = 0, local_steps: int = 0, step: float | None = None) -> object:
+        extras = {"name": self.name, "rng": self._rng, "round": round, "local_steps": local_steps, "step": step}
+        return self._function(theta, **{wanted: extras[wanted] for wanted in self._wanted})
+
+    def vector(self, returned: Any, dim: int) -> Vector:
+        """What the function returned, if that was not already a plain vector of the right length."""
         vector = np.ascontiguousarray(returned, dtype=np.float64)
-        if returned is None or vector.shape != theta.shape:
+        if returned is None or vector.shape != (dim,):
             found = "None" if returned is None else f"shape {vector.shape}"
-            raise ValueError(f"`{self.kind}` returned {found}; return a flat vector of dim = {len(theta)} numbers")
+            raise ValueError(f"`{self.kind}` returned {found}; return a flat vector of dim = {dim} numbers")
         return vector

@@ -9,7 +9,9 @@ use fedsa::{
     Code, Environment, Fault, LocalRound, LocalUpdate, Observations, SampleOperator, Spaces, Transition, UserCode,
     UserSite,
 };
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::buffer::PyBuffer;
+use pyo3::call::PyCallArgs;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -26,7 +28,8 @@ pub fn site(adapter: &Bound<PyAny>) -> PyResult<NamedSite> {
     let (name, version): (String, String) =
         (adapter.getattr("name")?.extract()?, adapter.getattr("version")?.extract()?);
     let rows = adapter.getattr("rows")?.extract()?;
-    let python = |spaces| Adapter { object: adapter.clone().unbind(), rows, spaces };
+    let direct = adapter.getattr_opt("direct")?.filter(|function| !function.is_none()).map(Bound::unbind);
+    let python = |spaces| Adapter { object: adapter.clone().unbind(), direct, rows, spaces };
     let code = match &*adapter.getattr("kind")?.extract::<String>()? {
         "operator" => Code::operator(python(None)),
         "update" => Code::update(python(None)),
@@ -43,6 +46,8 @@ pub fn site(adapter: &Bound<PyAny>) -> PyResult<NamedSite> {
 
 struct Adapter {
     object: Py<PyAny>,
+    /// The user's function, if it takes nothing but θ.
+    direct: Option<Py<PyAny>>,
     rows: Option<u64>,
     spaces: Option<Spaces>,
 }
@@ -59,6 +64,26 @@ impl Adapter {
                 Fault::failed(message).redacted_as(redacted)
             })
         })
+    }
+
+    /// Writes what the user's function makes of `theta`. `arguments` adds to θ whatever else it may want.
+    fn apply<'py, A: PyCallArgs<'py>>(
+        &self,
+        theta: Bound<'py, PyAny>,
+        arguments: impl FnOnce(Bound<'py, PyAny>) -> A,
+        result: &mut [f64],
+    ) -> PyResult<()> {
+        let py = theta.py();
+        let object = self.object.bind(py);
+        let returned = match &self.direct {
+            Some(function) => function.bind(py).call1((theta,))?,
+            None => object.call_method1(intern!(py, "call"), arguments(theta))?,
+        };
+        match returned.cast::<PyArray1<f64>>().ok().and_then(|array| array.to_vec().ok()) {
+            Some(numbers) if numbers.len() == result.len() => result.copy_from_slice(&numbers),
+            _ => fill(result, &object.call_method1("vector", (returned, result.len()))?)?,
+        }
+        Ok(())
     }
 }
 
@@ -80,7 +105,7 @@ impl UserCode for Adapter {
     }
 
     fn scores(&mut self, theta: &[f64]) -> Result<BTreeMap<String, f64>, Fault> {
-        self.call(|py, object| object.call_method1("scores", (array(py, theta)?,))?.extract())
+        self.call(|py, object| object.call_method1("scores", (array(py, theta),))?.extract())
     }
 
     fn rows(&self) -> Option<u64> {
@@ -90,16 +115,14 @@ impl UserCode for Adapter {
 
 impl SampleOperator for Adapter {
     fn sample(&mut self, theta: &[f64], _: &mut Stream, value: &mut [f64]) -> Result<(), Fault> {
-        self.call(|py, object| fill(value, &object.call_method1(intern!(py, "call"), (array(py, theta)?,))?))
+        self.call(|py, _| self.apply(array(py, theta), |theta| (theta,), value))
     }
 }
 
 impl LocalUpdate for Adapter {
     fn update(&mut self, round: LocalRound, theta: &[f64], updated: &mut [f64]) -> Result<(), Fault> {
-        self.call(|py, object| {
-            let arguments = (array(py, theta)?, round.round, round.local_steps, round.step);
-            fill(updated, &object.call_method1(intern!(py, "call"), arguments)?)
-        })
+        let LocalRound { round, local_steps, step } = round;
+        self.call(|py, _| self.apply(array(py, theta), |theta| (theta, round, local_steps, step), updated))
     }
 }
 

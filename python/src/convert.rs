@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use fedsa::tables::{Column, Input};
 use fedsa::{Fault, FaultKind};
+use numpy::PyArray1;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyList;
 
 pyo3::import_exception!(fedsa._errors, InputError);
@@ -33,11 +33,8 @@ pub fn pooled<T: Send>(py: Python, threads: usize, work: impl FnOnce() -> Result
 pub const EVERY_CORE: usize = 0;
 
 /// A new NumPy array.
-pub fn array<'py>(py: Python<'py>, values: &[f64]) -> PyResult<Bound<'py, PyAny>> {
-    static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let array = EMPTY.import(py, "numpy", "empty")?.call1((values.len(),))?;
-    PyBuffer::get(&array)?.copy_from_slice(py, values)?;
-    Ok(array)
+pub fn array<'py>(py: Python<'py>, values: &[f64]) -> Bound<'py, PyAny> {
+    PyArray1::from_slice(py, values).into_any()
 }
 
 /// The numbers of an array of `float64`.

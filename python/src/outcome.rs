@@ -56,8 +56,8 @@ impl Outcome {
     }
 
     /// `theta`, `theta_star` and `interval`.
-    fn vectors<'py>(&self, py: Python<'py>) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
-        self.vectors.iter().map(|vector| vector.as_ref().map(|vector| array(py, vector)).transpose()).collect()
+    fn vectors<'py>(&self, py: Python<'py>) -> Vec<Option<Bound<'py, PyAny>>> {
+        self.vectors.iter().map(|vector| vector.as_ref().map(|vector| array(py, vector))).collect()
     }
 
     fn names(&self) -> &[String] {
@@ -100,7 +100,7 @@ impl Outcome {
         })?;
         let convert = |(name, (numbers, labels)): (String, (Vec<f64>, Vec<String>))| {
             let is_text = labels.iter().any(|label| !label.is_empty());
-            Ok((name, if is_text { PyList::new(py, labels)?.into_any() } else { array(py, &numbers)? }))
+            Ok((name, if is_text { PyList::new(py, labels)?.into_any() } else { array(py, &numbers) }))
         };
         columns.map(convert).collect()
     }

@@ -36,6 +36,13 @@ def test_code_gets_what_its_signature_names_on_the_calling_thread():
     assert calls == [(name, round, None, None, threading.main_thread()) for round in (0, 1) for name in ("a-0", "a-1")]
 
 
+@pytest.mark.parametrize(
+    "form", [np.array, list, np.float32, np.int64, lambda x: np.array(x, ">f8"), lambda x: np.repeat(x, 2)[::2]]
+)
+def test_an_update_may_come_in_any_form_of_vector(form):
+    assert fedsa.simulate(spec({"update": lambda _: form([1.0, 2.0, 3.0])}, dim=3)).theta.tolist() == [1, 2, 3]
+
+
 def test_a_long_vector_starts_from_initial_and_is_scored():
     initial = np.linspace(0, 1, 50_000, dtype=np.float32)
     entry = {"update": lambda theta: 2 * theta, "scores": lambda theta: {"top": theta.max()}}
