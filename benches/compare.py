@@ -46,7 +46,10 @@ SECTIONS: dict[str, Callable[[], str]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
-    for name in parser.parse_args().sections or SECTIONS:
+    sections = parser.parse_args().sections
+    if len(Path("/proc/net/route").read_text().splitlines()) > 1:
+        parser.error("this network reaches beyond loopback; use benches/run")
+    for name in sections or SECTIONS:
         text, opening, closing = SECTIONS[name](), f"<!-- {name} -->\n", "\n<!-- end -->"
         before, _, rest = PAGE.read_text().partition(opening)
         PAGE.write_text(before + opening + text + rest[rest.index(closing) :])

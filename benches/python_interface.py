@@ -1,10 +1,12 @@
 """What the Python package costs: `fedsa.simulate` beside the command, and Python agents beside Flower.
 
-Run as a script with an invite, it is one such agent.
+Run as a script with invites, it is those agents.
 """
 
+import multiprocessing
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import tempfile
@@ -41,24 +43,39 @@ def simulation(spec: Path) -> Row:
     return "S1 from Python, in seconds", own, "the command", theirs, against(theirs / own, 0.95), "0.95×"
 
 
-def rounds_per_second(agents: int, rounds: int) -> Figures:
-    """Python agents, one process each, that run the peers' own NumPy update."""
+def take_part(invite: str | Path) -> None:
+    """One agent that runs the peers' own NumPy update."""
+    index = int(Path(invite).stem.rpartition("-")[2])
+    agent = runpy.run_path(str(PEERS / "flower_rounds.py"))["Agent"](index, DIM, LOCAL_STEPS)
+    fedsa.agent(invite, update=agent.update)
+
+
+def take_parts(invites: list[str]) -> None:
+    agents = [multiprocessing.get_context("fork").Process(target=take_part, args=[invite]) for invite in invites]
+    for agent in agents:
+        agent.start()
+    for agent in agents:
+        agent.join()
+
+
+def rounds_per_second(agents: int, rounds: int, forked: bool) -> Figures:
+    """Python agents, one process each: forked from one interpreter, or each with its own."""
     spec = {"rounds": rounds, "problem": {"kind": "custom", "dim": DIM}, "agents": [{"name": "site", "count": agents}]}
     with (
         tempfile.TemporaryDirectory() as folder,
         fedsa.coordinator(spec, credentials=f"{folder}/keys", out=f"{folder}/out", wait=120, progress=False) as hub,
     ):
-        children = [subprocess.Popen([sys.executable, __file__, invite]) for invite in hub.invites.values()]
+        invites = list(hub.invites.values())
+        groups = [invites] if forked else [[invite] for invite in invites]
+        children = [subprocess.Popen([sys.executable, __file__, *group], process_group=0) for group in groups]
         try:
             result = hub.result()
         finally:
             for child in children:
-                child.kill()
+                os.killpg(child.pid, signal.SIGKILL)
                 child.wait()
     return {"rounds_per_s": result.rounds / result.seconds}
 
 
 if __name__ == "__main__":
-    index = int(Path(sys.argv[1]).stem.rpartition("-")[2])
-    agent = runpy.run_path(str(PEERS / "flower_rounds.py"))["Agent"](index, DIM, LOCAL_STEPS)
-    fedsa.agent(sys.argv[1], update=agent.update)
+    take_part(sys.argv[1]) if len(sys.argv) == 2 else take_parts(sys.argv[1:])

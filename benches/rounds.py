@@ -8,7 +8,7 @@ from typing import Any
 import python_interface
 from harness import PEERS, Row, against, alternate, fedsa, measured, only, peer, programs, table, write
 from simulation import spec_of
-from soak import large_theta
+from soak import federation, large_theta
 
 # The peers' own problem: TD(0) on a dense chain of 64 states.
 TD = """
@@ -26,10 +26,8 @@ def sizes(agents: int, dim: int, local_steps: int, rounds: int) -> list[object]:
 
 
 def mpi(*flags: object) -> dict[str, Any]:
-    """Open MPI may listen on every address, so it gets a network of its own with only loopback."""
     folder = Path(os.environ["FEDSA_MPI"]) / "bin"
-    inside = 'ip link set lo up && PATH="$0:$PATH" exec "$0/python" "$@"'
-    return measured("unshare", "--net", "--map-root-user", "sh", "-c", inside, folder, PEERS / "mpi_rounds.py", *flags)
+    return measured("env", f"PATH={folder}:{os.environ['PATH']}", folder / "python", PEERS / "mpi_rounds.py", *flags)
 
 
 def ours(agents: int, rounds: int) -> dict[str, Any]:
@@ -37,21 +35,37 @@ def ours(agents: int, rounds: int) -> dict[str, Any]:
     return result | {RATE: rounds / result["seconds"]}
 
 
+def apart(agents: int, rounds: int) -> dict[str, Any]:
+    """`coordinator` and `agent`, each started by itself."""
+    with federation(TD.replace("{", "{{").replace("}", "}}"), agents=agents) as made:
+        settings = ["--set", f"agents.count={agents}", "--set", f"rounds={rounds}"]
+        coordinator = made.start_coordinator(*settings)
+        for process in range(agents):
+            made.start_agents(process, agents)
+        return made.finish(coordinator, lambda result: result["rounds"] == rounds)
+
+
 def small(name: str, agents: int, rounds: int, targets: dict[str, float]) -> Iterator[Row]:
     flower, allreduce = sizes(agents, 16, 10, rounds // 60), sizes(agents, 16, 10, rounds // 3)
-    contenders = {
-        "fedsa": lambda: only(ours(agents, rounds), RATE),
-        "Python": lambda: python_interface.rounds_per_second(agents, rounds // 2),
+    variants = {
+        "agents started apart": (None, lambda: only(apart(agents, rounds), RATE)),
+        "Python agents, forked": (25, lambda: python_interface.rounds_per_second(agents, rounds // 2, forked=True)),
+        "Python agents started apart": (25, lambda: python_interface.rounds_per_second(agents, rounds // 2, False)),
+    }
+    peers = {
         "Flower": lambda: only(peer("flower_rounds.py", "--raw", *flower), RATE),
         "MPI": lambda: only(mpi(*allreduce), RATE),
         "tonic echo": lambda: only(measured(programs()["echo"], agents, rounds), RATE),
     }
-    found = alternate({who: contenders[who] for who in ["fedsa", "Python", *targets]})
-    for who, target in targets.items():
-        own, theirs = found["fedsa"][RATE], found[who][RATE]
-        yield name, own, who, theirs, against(own / theirs, target), f"{target:g}×"
-    own, theirs = found["Python"][RATE], found["Flower"][RATE]
-    yield f"{name}, Python agents", own, "Flower", theirs, against(own / theirs, 25), "25×"
+    contenders = {"fedsa": lambda: only(ours(agents, rounds), RATE)} | {who: peers[who] for who in targets}
+    found = alternate(contenders | {who: contender for who, (_, contender) in variants.items()})
+
+    def row(label: str, own: str, other: str, target: float | None) -> Row:
+        ratio = against(found[own][RATE] / found[other][RATE], target or 1)
+        return label, found[own][RATE], other, found[other][RATE], ratio, f"{target:g}×" if target else "none"
+
+    yield from (row(name, "fedsa", who, target) for who, target in targets.items())
+    yield from (row(f"{name}, {who}", who, "Flower", target) for who, (target, _) in variants.items())
 
 
 def large() -> Iterator[Row]:
