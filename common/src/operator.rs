@@ -1,7 +1,7 @@
 //! What the local-step loop needs from a problem.
 
 use crate::simd::Kernel;
-use crate::{BLOCK, Dice, Fault, Matrix};
+use crate::{Dice, Fault, Matrix};
 
 /// One step of an agent's trajectory. Each operator gives the fields its own meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,6 +52,9 @@ pub trait Operator: Send + 'static {
     /// Whether the routine may add an l2 penalty to it.
     const PENALISED: bool = false;
 
+    /// Whether its descent starts from a score, which the loop then finds for several agents at once.
+    const SCORED: bool = false;
+
     /// How it uses θ and its random stream.
     fn draws(&self) -> Draws;
 
@@ -62,18 +65,17 @@ pub trait Operator: Send + 'static {
     #[inline(always)]
     fn prefetch<K: Kernel>(&self, _kernel: K, _sample: &Sample) {}
 
-    /// An optional number that [`Self::descent`] starts from, such as a dot product. It is found for a whole wave of
-    /// agents first, which lets the processor overlap them.
+    /// If [`Self::SCORED`], the row whose product with θ is the sample's score.
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, _kernel: K, _theta: &[f64], _sample: &Sample) -> f64 {
-        0.0
+    fn scored_row<K: Kernel>(&self, _kernel: K, _sample: &Sample) -> &[f64] {
+        &[]
     }
 
-    /// Optionally passes several agents' scores through one function, such as a sigmoid, in vector registers.
+    /// Passes scores through a function, such as a sigmoid, that is the same for all agents of a wave.
     #[inline(always)]
-    fn link(&self, _scores: &mut [f64; BLOCK]) {}
+    fn link(&self, _scores: &mut [f64]) {}
 
-    /// The descent at `theta`, given the linked `score`. Called once per sample, in order.
+    /// The descent at `theta`, given the linked `score` if it has one. Called once per sample, in order.
     fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, score: f64) -> Descent<'_>;
 
     /// κ·Σ φ_j²/G_j, which caps the step on an outlying sample. Tables have no use for it.

@@ -81,23 +81,42 @@ pub trait Kernel: Copy {
     /// `Σ_j term(rows[0][j], rows[1][j], …)`.
     #[inline(always)]
     fn sum<const N: usize>(self, rows: [&[f64]; N], term: impl Fn([Lanes<Self::Simd>; N]) -> Lanes<Self::Simd>) -> f64 {
-        let (simd, rows) = (self.simd(), registers(self, rows));
-        let per_block = BLOCK / Self::Simd::F64_LANES;
-        // Adding to −0 changes nothing, so the compiler drops the first addition.
-        let mut partial = [Lanes(simd, simd.splat_f64s(-0.0)); BLOCK];
-        for block in 0..self.stride() / BLOCK {
-            for (register, partial) in partial[..per_block].iter_mut().enumerate() {
-                *partial = *partial + term(load(simd, &rows, block * per_block + register));
-            }
+        self.sums([rows], term)[0]
+    }
+
+    /// Several such sums, interleaved so that each one's additions fill the others' waits.
+    #[inline(always)]
+    fn sums<const N: usize, const SUMS: usize>(
+        self,
+        rows: [[&[f64]; N]; SUMS],
+        term: impl Fn([Lanes<Self::Simd>; N]) -> Lanes<Self::Simd>,
+    ) -> [f64; SUMS] {
+        let (simd, per_block) = (self.simd(), BLOCK / Self::Simd::F64_LANES);
+        let mut inputs: [[Registers<Self::Simd>; N]; SUMS] = [[&[]; N]; SUMS];
+        for sum in 0..SUMS {
+            inputs[sum] = registers(self, rows[sum]);
         }
-        for half in [4, 2, 1] {
-            if half < per_block {
-                for register in 0..half {
-                    partial[register] = partial[register] + partial[register + half];
+        // Adding to −0 changes nothing, so the compiler drops the first addition.
+        let mut partials = [[Lanes(simd, simd.splat_f64s(-0.0)); BLOCK]; SUMS];
+        for block in 0..self.stride() / BLOCK {
+            for (partial, rows) in partials.iter_mut().zip(&inputs) {
+                for (register, partial) in partial[..per_block].iter_mut().enumerate() {
+                    *partial = *partial + term(load(simd, rows, block * per_block + register));
                 }
             }
         }
-        simd.reduce_sum_f64s(partial[0].1)
+        let mut totals = [0.0; SUMS];
+        for (total, partial) in totals.iter_mut().zip(&mut partials) {
+            for half in [4, 2, 1] {
+                if half < per_block {
+                    for register in 0..half {
+                        partial[register] = partial[register] + partial[register + half];
+                    }
+                }
+            }
+            *total = simd.reduce_sum_f64s(partial[0].1);
+        }
+        totals
     }
 
     /// `target[j] = rule(target[j], [rows[0][j], rows[1][j], …])`.

@@ -17,7 +17,7 @@ use rules::{Corrected, Plain, Probe};
 use sampling::{STRETCH, WAVE, Wave};
 use steps::{Schedule, Steps};
 
-/// Interleaved copies of θ hold at most this many numbers, to stay in the first-level cache.
+/// Interleaved copies of θ and their corrections hold at most this many numbers, to stay in the first-level cache.
 const CACHED_NUMBERS: usize = 1024;
 
 /// A cohort of named agents with operators of one type, at round 0.
@@ -120,7 +120,8 @@ impl Workbench {
         let (wave, lanes) = match (on_demand, tabular) {
             (false, true) => (WAVE.min(agents), 1),
             (false, false) if !newton => {
-                let lanes = (CACHED_NUMBERS / shape.dim()).clamp(1, WAVE).min(agents);
+                let per_lane = shape.dim() * (1 + usize::from(routine.corrects_drift()));
+                let lanes = (CACHED_NUMBERS / per_lane).clamp(1, WAVE).min(agents);
                 (lanes, lanes)
             }
             _ => (1, 1),

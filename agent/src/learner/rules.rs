@@ -1,5 +1,7 @@
 //! What each method does with one sample's descent.
 
+use std::hint::cold_path;
+
 use fedsa_common::simd::Kernel;
 use fedsa_common::{Matrix, Operator, Sample};
 
@@ -74,7 +76,14 @@ impl Rule for Corrected<'_> {
     fn push_row<K: Kernel>(&mut self, kernel: K, theta: &mut [f64], row: usize, push: Push) {
         let Push { step, error, direction, size, .. } = push;
         let reach = self.trace_length * size;
-        let gain = error * if step * reach > 1.0 { 1.0 / reach } else { step };
+        let capped = if step * reach > 1.0 {
+            // Only while steps are large, so a jump beats dividing every time.
+            cold_path();
+            1.0 / reach
+        } else {
+            step
+        };
+        let gain = error * capped;
         let (inverse_scale, correction) = (self.inverse_scale, kernel.row(self.corrections, row));
         if !push.penalised || self.ridge.is_empty() {
             kernel.update(

@@ -94,9 +94,6 @@ impl<O: Operator> Steps<'_, O> {
 
         let (mut samples, mut scores, mut entries) = ([Sample::default(); WAVE], [0.0; WAVE], ledger.open(0));
         wave.sample(thetas, &mut samples);
-        for (lane, theta) in (0..lanes).zip(thetas.chunks_exact(lane_length)) {
-            scores[lane] = wave.operators[lane].score(kernel, theta, &samples[lane]);
-        }
         let (mut upcoming, mut words) = (samples, [0; WAVE]);
         let samples_apart = kernel.stride() > LONG_ROW && wave.draws != Draws::OnDemand;
         for t in 0..schedule.count {
@@ -105,12 +102,12 @@ impl<O: Operator> Steps<'_, O> {
             if sampled {
                 wave.sample(&[], &mut upcoming);
             }
-            for scores in scores.as_chunks_mut().0.iter_mut().take(lanes.div_ceil(BLOCK)) {
-                wave.operators[0].link(scores);
+            if O::SCORED {
+                score(kernel, wave.operators, &samples, thetas, &mut scores);
             }
             for (lane, theta) in (0..lanes).zip(thetas.chunks_exact_mut(lane_length)) {
-                let (operator, sample, score) = (&mut wave.operators[lane], &mut samples[lane], &mut scores[lane]);
-                descend(kernel, &mut rule, operator, &mut entries, Turn { lane, step, sample, score: *score, theta });
+                let (operator, sample, score) = (&mut wave.operators[lane], &mut samples[lane], scores[lane]);
+                descend(kernel, &mut rule, operator, &mut entries, Turn { lane, step, sample, score, theta });
                 // Sampling is integer work, which is free while the update waits for its sums.
                 if sampled {
                     *sample = upcoming[lane];
@@ -126,7 +123,6 @@ impl<O: Operator> Steps<'_, O> {
                 if kernel.stride() > 2 * BLOCK {
                     operator.prefetch(kernel, sample);
                 }
-                *score = operator.score(kernel, theta, sample);
             }
         }
 
@@ -146,6 +142,41 @@ impl<O: Operator> Steps<'_, O> {
                 upload.values.truncate(outputs * shape.width);
             }
         }
+    }
+}
+
+/// Each lane's linked score.
+#[inline(always)]
+fn score<K: Kernel, O: Operator>(
+    kernel: K,
+    operators: &[O],
+    samples: &[Sample; WAVE],
+    thetas: &[f64],
+    scores: &mut [f64; WAVE],
+) {
+    const TOGETHER: usize = 4;
+    let (groups, rest) = scores[..operators.len()].as_chunks_mut::<TOGETHER>();
+    for (group, scores) in groups.iter_mut().enumerate() {
+        let mut pairs: [[&[f64]; 2]; TOGETHER] = [[&[]; 2]; TOGETHER];
+        for (lane, pair) in (group * TOGETHER..).zip(&mut pairs) {
+            *pair = [operators[lane].scored_row(kernel, &samples[lane]), kernel.row(thetas, lane)];
+        }
+        *scores = kernel.sums(
+            pairs,
+            #[inline(always)]
+            |[row, theta]| row * theta,
+        );
+    }
+    for (lane, score) in (groups.len() * TOGETHER..).zip(rest) {
+        *score = kernel.dot(operators[lane].scored_row(kernel, &samples[lane]), kernel.row(thetas, lane));
+    }
+    // Whole blocks go through vector registers, which would only delay a lone agent.
+    let (blocks, rest) = scores[..operators.len()].as_chunks_mut::<BLOCK>();
+    for scores in blocks {
+        operators[0].link(scores);
+    }
+    for score in rest {
+        operators[0].link(std::slice::from_mut(score));
     }
 }
 

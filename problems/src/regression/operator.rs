@@ -1,7 +1,7 @@
 //! Local SGD, equation (36): F is the gradient of one row's loss. The loop adds the l2 term.
 
 use fedsa_common::simd::Kernel;
-use fedsa_common::{BLOCK, Descent, Dice, Draws, Fault, Matrix, Operator, Sample};
+use fedsa_common::{Descent, Dice, Draws, Fault, Matrix, Operator, Sample};
 
 use super::order::RowOrder;
 use super::{Loss, RegressionTask, sigmoid, softmax};
@@ -21,6 +21,7 @@ impl SingleOutput {
 
 impl Operator for SingleOutput {
     const PENALISED: bool = true;
+    const SCORED: bool = true;
 
     fn draws(&self) -> Draws {
         self.order.draws()
@@ -32,12 +33,12 @@ impl Operator for SingleOutput {
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> f64 {
-        kernel.dot(kernel.row(self.order.task.rows.padded(), sample.row as usize), theta)
+    fn scored_row<K: Kernel>(&self, kernel: K, sample: &Sample) -> &[f64] {
+        kernel.row(self.order.task.rows.padded(), sample.row as usize)
     }
 
     #[inline(always)]
-    fn link(&self, scores: &mut [f64; BLOCK]) {
+    fn link(&self, scores: &mut [f64]) {
         if self.order.task.loss == Loss::Logistic {
             for score in scores {
                 *score = sigmoid(*score);
@@ -48,8 +49,7 @@ impl Operator for SingleOutput {
     #[inline(always)]
     fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample, prediction: f64) -> Descent<'_> {
         self.prediction = prediction;
-        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
-        Descent::Row { error: sample.target - prediction, direction: row }
+        Descent::Row { error: sample.target - prediction, direction: self.scored_row(kernel, sample) }
     }
 
     #[inline(always)]
@@ -59,7 +59,7 @@ impl Operator for SingleOutput {
 
     #[inline(always)]
     fn add_jacobian<K: Kernel>(&self, kernel: K, _: &[f64], sample: &Sample, jacobian: &mut Matrix) {
-        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
+        let row = self.scored_row(kernel, sample);
         let curvature =
             if self.order.task.loss == Loss::Squared { 1.0 } else { self.prediction * (1.0 - self.prediction) };
         for (sums, x) in jacobian.padded_mut().chunks_exact_mut(kernel.stride()).zip(row) {
@@ -102,18 +102,12 @@ impl Operator for Softmax {
     }
 
     #[inline(always)]
-    fn score<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample) -> f64 {
+    fn descent<K: Kernel>(&mut self, kernel: K, theta: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
         let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         for (class, score) in self.errors.iter_mut().enumerate() {
             *score = kernel.dot(row, kernel.row(theta, class));
         }
         softmax(&mut self.errors);
-        0.0
-    }
-
-    #[inline(always)]
-    fn descent<K: Kernel>(&mut self, kernel: K, _: &[f64], sample: &Sample, _: f64) -> Descent<'_> {
-        let row = kernel.row(self.order.task.rows.padded(), sample.row as usize);
         self.errors.iter_mut().for_each(|probability| *probability = -*probability);
         self.errors[sample.target as usize] += 1.0;
         Descent::Rows { errors: &self.errors, direction: row }
