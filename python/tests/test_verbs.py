@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 import subprocess
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -140,3 +141,8 @@ def test_a_forked_process_can_simulate_too(root):
     here = fedsa.simulate(spec)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(fedsa.simulate, (spec,)).get(timeout=120).digest == here.digest
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="no huge pages here")
+def test_importing_leaves_huge_pages_to_the_rest_of_the_process():
+    assert "THP_enabled:\t1" in Path("/proc/self/status").read_text()

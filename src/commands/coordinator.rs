@@ -33,9 +33,6 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> anyhow::Result<u8> {
-        // Huge pages would add 15 to 20 MiB with many agents or a large θ.
-        #[cfg(target_os = "linux")]
-        nix::sys::prctl::set_thp_disable(true).ok();
         let job = self.spec.job("run", Access::SharedFiles)?;
         let signals = Signals::install()?;
         let invites = Security::Invites { credentials: self.credentials.credentials, advertise: self.advertise };
