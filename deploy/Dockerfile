@@ -4,11 +4,13 @@
 ARG BUILDER=rust:1.95-slim-bookworm
 
 FROM ${BUILDER} AS build
+# Variables for cargo, such as a lighter profile for a trial build.
+ARG CARGO_SETTINGS=""
 WORKDIR /source
 COPY . .
 # Naming the target keeps the flag from macros, which cannot be static.
-RUN RUSTFLAGS="-C target-feature=+crt-static" CARGO_PROFILE_RELEASE_STRIP=symbols \
-        cargo install --locked --path . --target "$(rustc --print host-tuple)" --root /install \
+RUN export ${CARGO_SETTINGS} RUSTFLAGS="-C target-feature=+crt-static" CARGO_PROFILE_RELEASE_STRIP=symbols \
+    && cargo install --locked --path . --target "$(rustc --print host-tuple)" --root /install \
     && rm -rf target \
     && mkdir /empty
 
