@@ -67,7 +67,7 @@ impl<'a> DecisionMean<'a> {
     }
 
     /// Visits every transition that can happen, with its share.
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(f64, &Sample)) {
         match &self.task.experience {
             Experience::Model(model) => {
@@ -174,13 +174,17 @@ impl<'a> DecisionMean<'a> {
 }
 
 /// Visits a state's steps as samples, with their probabilities.
-#[inline]
+#[inline(always)]
 fn for_steps(model: &ModelledExperience, state: u32, mut visit: impl FnMut(f64, &Sample)) {
-    model.chain.steps(state).for_each(|(choice, to, probability)| {
-        let (row, terminal) = (model.rows[choice], to.terminal);
-        let next = if terminal { model.end } else { model.arrivals[to.next as usize] };
-        visit(probability, &Sample { row, next, target: to.reward, terminal, ends_trace: terminal });
-    });
+    // Plain loops: through `Chain::steps`, what `visit` captures would be reloaded for every outcome.
+    let (mdp, arrivals) = (&model.chain.mdp, &model.arrivals[..]);
+    for choice in mdp.choices(state) {
+        let (row, chosen) = (model.rows[choice], model.chain.policy[choice]);
+        for to in if chosen > 0.0 { mdp.outcomes(choice) } else { &[] } {
+            let (terminal, next) = (to.terminal, if to.terminal { model.end } else { arrivals[to.next as usize] });
+            visit(chosen * to.probability, &Sample { row, next, target: to.reward, terminal, ends_trace: terminal });
+        }
+    }
 }
 
 /// The chain that a trace follows: it survives each step with the chance `fading`, and no terminal one.

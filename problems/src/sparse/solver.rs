@@ -8,6 +8,8 @@ use super::{Budget, Patience, Sparse, Unsolved, bicgstab, norm};
 
 /// Up to this many states, elimination costs next to nothing.
 const FEW_STATES: usize = 200;
+/// With no more steps than this from each state, a chain is thin: a grid, say, rather than a tangle.
+const THIN: usize = 6;
 const STRETCHES: usize = 4;
 /// About what elimination costs on a large grid.
 const BEFORE_ELIMINATION: Patience = Patience::Forecast(200);
@@ -78,30 +80,40 @@ impl Solver {
     }
 
     /// One Gauss–Seidel sweep, in place.
-    #[inline]
-    fn sweep(&self, flows: &Sparse, right: impl Fn(usize) -> f64, x: &mut [f64]) {
-        // A state waits for its neighbour's result, so several stretches advance side by side.
-        let stretch = x.len().div_ceil(STRETCHES);
-        for offset in 0..stretch {
-            for i in (offset..x.len()).step_by(stretch) {
-                // The reciprocal does not wait either, as a quotient would.
-                x[i] = (right(i) + flows.dot(i, x)) * (1.0 / self.outflow[i]);
-            }
+    fn sweep(&self, flows: &Sparse, right: Option<&[f64]>, x: &mut [f64], budget: &Budget) -> Result<(), Unsolved> {
+        let states = x.len();
+        if flows.entries() > THIN * states {
+            budget.spend(flows.work())?;
+            (0..states).for_each(|i| self.relax(flows, right, x, i));
+            return Ok(());
         }
+        // On a thin chain a state waits for its neighbour's result, so several stretches advance side by side. And news
+        // travels only with the sweep, so it comes back too.
+        budget.spend(2.0 * flows.work())?;
+        let stretch = states.div_ceil(STRETCHES);
+        for offset in (0..stretch).chain((0..stretch).rev()) {
+            (offset..states).step_by(stretch).for_each(|i| self.relax(flows, right, x, i));
+        }
+        Ok(())
     }
 
-    /// Seeks the fixed point of a sweep, which costs no more than a product and converges sooner. False if elimination
-    /// is the better way.
+    /// Balances one state's equation. The reciprocal does not wait for the sum, as a quotient would.
+    #[inline(always)]
+    fn relax(&self, flows: &Sparse, right: Option<&[f64]>, x: &mut [f64], i: usize) {
+        x[i] = (right.map_or(0.0, |right| right[i]) + flows.dot(i, x)) * (1.0 / self.outflow[i]);
+    }
+
+    /// Seeks the fixed point of a sweep, which converges sooner than plain products do. False if elimination is the
+    /// better way.
     fn iterate(&self, side: &Side, right: &[f64], x: &mut [f64], budget: &Budget) -> Result<bool, Unsolved> {
         if x.len() <= FEW_STATES || self.flows.entries() <= x.len() + 1 || self.factors.get().is_some() {
             return Ok(false);
         }
         let mut swept = vec![0.0; x.len()];
-        self.sweep(side.flows, |i| right[i], &mut swept);
+        self.sweep(side.flows, Some(right), &mut swept, budget)?;
         let mut times = |vector: &[f64], product: &mut [f64]| {
-            budget.spend(side.flows.work())?;
             product.copy_from_slice(vector);
-            self.sweep(side.flows, |_| 0.0, product);
+            self.sweep(side.flows, None, product, budget)?;
             product.iter_mut().zip(vector).for_each(|(product, vector)| *product = vector - *product);
             Ok(())
         };
@@ -136,9 +148,8 @@ impl Solver {
     fn polish(&self, inflows: &Sparse, law: &mut [f64], budget: &Budget) -> Result<bool, Unsolved> {
         law.iter_mut().for_each(|share| *share = share.abs());
         for _ in 0..POLISH.0 {
-            budget.spend(inflows.work())?;
             let before = law.to_vec();
-            self.sweep(inflows, |_| 0.0, law);
+            self.sweep(inflows, None, law, budget)?;
             if law.iter().zip(before).all(|(now, before)| (now - before).abs() < POLISH.1 * now) {
                 return Ok(true);
             }
