@@ -121,7 +121,15 @@ impl<'a> DecisionMean<'a> {
                 }
             }
             (Experience::Model(_), None) => {
-                self.for_each(|share, sample| pull[sample.row as usize] += share * excess(sample));
+                // A row's transitions come together, and their sum is quicker in a register.
+                let (mut row, mut sum) = (0, 0.0);
+                self.for_each(|share, sample| {
+                    if sample.row != row {
+                        pull[std::mem::replace(&mut row, sample.row) as usize] += std::mem::take(&mut sum);
+                    }
+                    sum += share * excess(sample);
+                });
+                pull[row as usize] += sum;
             }
         }
         pull.pop();
