@@ -13,7 +13,7 @@ mod stream;
 pub mod text;
 
 pub use fault::{Fault, FaultKind};
-pub use matrix::{BLOCK, Matrix, SharedMatrix, norm};
+pub use matrix::{BLOCK, Matrix, SharedMatrix, all_finite, norm};
 pub use message::{AgentState, Brief, Description, Digest, Evaluation, Order, Upload, Verdict};
 pub use operator::{Descent, Draws, Operator, Sample};
 pub use plan::{Family, Geometry, Plan, Routine, Shape};

@@ -215,6 +215,13 @@ impl<Numbers: DerefMut<Target = [f64]>> Matrix<Numbers> {
     }
 }
 
+/// Whether no value is infinite or NaN.
+#[inline(always)]
+pub fn all_finite(values: &[f64]) -> bool {
+    // Times 0, any other value keeps only its sign bit. Gathering bits is faster than gathering comparisons.
+    values.iter().fold(0, |bits, value| bits | (value * 0.0).to_bits()) << 1 == 0
+}
+
 /// The Euclidean length, summed in order.
 pub fn norm(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
@@ -223,6 +230,15 @@ pub fn norm(values: impl IntoIterator<Item = f64>) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_infinities_and_nan_are_not_finite() {
+        let finite = [0.0, -0.0, 5e-324, -1.0, f64::MAX, f64::MIN];
+        assert!(all_finite(&finite) && all_finite(&[]));
+        for bad in [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            assert!(!all_finite(&[&finite[..], &[bad], &finite[..]].concat()), "{bad}");
+        }
+    }
 
     #[test]
     fn widening_keeps_every_row_and_aligns_it() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Method, Routine};
+use crate::{Method, Routine, all_finite};
 
 /// A BLAKE3 hash.
 pub type Digest = [u8; 32];
@@ -79,8 +79,7 @@ impl Upload {
     /// Whether every number is finite.
     #[inline(always)]
     pub fn is_finite(&self) -> bool {
-        let finite = |numbers: &[f64]| numbers.iter().fold(true, |all, number| all & number.is_finite());
-        finite(&self.values) && finite(&self.jacobian)
+        all_finite(&self.values) && all_finite(&self.jacobian)
     }
 
     /// The bytes of its numbers.
@@ -89,7 +88,7 @@ impl Upload {
         8 * (self.values.len() + self.jacobian.len()) + 4 * (self.indices.len() + self.visits.len())
     }
 
-    /// Says what is wrong with an upload from another process. Only one that passes may be counted.
+    /// Says how an upload from another process misfits the routine. Only one that passes may be counted.
     pub fn check(&self, routine: &Routine, wants_jacobian: bool) -> Result<(), &'static str> {
         let dim = routine.shape.dim();
         let listed = if routine.shape.tabular { self.values.len().min(dim) } else { 0 };
@@ -103,8 +102,6 @@ impl Upload {
             Err("it names a coordinate that does not exist")
         } else if visits.max(self.terminals.into()) > routine.local_steps.into() {
             Err("it counts more samples than a round has")
-        } else if !self.is_finite() {
-            Err("it holds a number that is not finite")
         } else {
             Ok(())
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use bytes::Bytes;
+use fedsa_common::all_finite;
 
 use crate::Malformed;
 use crate::wire::{Blob, Chunk};
@@ -57,10 +58,12 @@ impl<'a> Packer<'a> {
 }
 
 /// A blob whose chunks are arriving. It is kept in words, so that doubles need no second copy.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Started {
     words: Vec<u64>,
     length: usize,
+    /// Whether some word is no finite double. Looking costs little while its chunk is still in the cache.
+    has_non_finite: bool,
 }
 
 /// Gathers the chunks ahead of one message, and completes its blobs from them.
@@ -81,7 +84,7 @@ impl Unpacker {
             if self.announced > limit || words.try_reserve_exact(length / WORD).is_err() {
                 return Err(Malformed("it is too large"));
             }
-            self.started.push(Some(Started { words, length }));
+            self.started.push(Some(Started { words, length, has_non_finite: false }));
         }
         let is_latest = id == self.started.len();
         let blob = self.started.last_mut().and_then(Option::as_mut).filter(|_| is_latest);
@@ -89,7 +92,10 @@ impl Unpacker {
         if chunk.data.is_empty() || (blob.words.len() * WORD + chunk.data.len()) > blob.length {
             return Err(Malformed("a chunk has the wrong length"));
         }
-        append(&mut blob.words, &chunk.data, u64::from_le_bytes)
+        let before = blob.words.len();
+        append(&mut blob.words, &chunk.data, u64::from_le_bytes)?;
+        blob.has_non_finite |= !all_finite(bytemuck::cast_slice(&blob.words[before..]));
+        Ok(())
     }
 
     /// Ends a message, which must have used every chunk.
@@ -99,32 +105,44 @@ impl Unpacker {
         if unused { Err(Malformed("some chunks belong to no field")) } else { Ok(()) }
     }
 
-    fn parts(&mut self, blob: Option<Blob>) -> Result<(Vec<u64>, Bytes), Malformed> {
+    /// What came in chunks, and the rest.
+    fn parts(&mut self, blob: Option<Blob>) -> Result<(Started, Bytes), Malformed> {
         let Blob { data, id } = blob.unwrap_or_default();
-        let Some(index) = (id as usize).checked_sub(1) else { return Ok((Vec::new(), data)) };
+        let Some(index) = (id as usize).checked_sub(1) else { return Ok((Started::default(), data)) };
         match self.started.get_mut(index).and_then(Option::take) {
-            Some(Started { words, length }) if words.len() * WORD + data.len() == length => Ok((words, data)),
+            Some(started) if started.words.len() * WORD + data.len() == started.length => Ok((started, data)),
             _ => Err(Malformed("some of its chunks are missing")),
         }
     }
 
     /// Always a copy: a slice would pin the stream's whole buffer for as long as it is kept.
     pub(crate) fn bytes(&mut self, blob: Option<Blob>) -> Result<Vec<u8>, Malformed> {
-        let (words, rest) = self.parts(blob)?;
+        let (Started { words, .. }, rest) = self.parts(blob)?;
         Ok([bytemuck::cast_slice(&words), &rest[..]].concat())
     }
 
     pub(crate) fn doubles(&mut self, blob: Option<Blob>) -> Result<Vec<f64>, Malformed> {
-        let (words, rest) = self.parts(blob)?;
-        let mut doubles = bytemuck::cast_vec(words);
-        append(&mut doubles, &rest, f64::from_le_bytes).map(|()| doubles)
+        let (Started { words, .. }, rest) = self.parts(blob)?;
+        joined_doubles(words, &rest)
+    }
+
+    pub(crate) fn finite_doubles(&mut self, blob: Option<Blob>) -> Result<Vec<f64>, Malformed> {
+        let (Started { words, has_non_finite, .. }, rest) = self.parts(blob)?;
+        let (vetted, doubles) = (words.len(), joined_doubles(words, &rest)?);
+        let is_finite = !has_non_finite && all_finite(&doubles[vetted..]);
+        is_finite.then_some(doubles).ok_or(Malformed("it holds a number that is not finite"))
     }
 
     pub(crate) fn integers(&mut self, blob: Option<Blob>) -> Result<Vec<u32>, Malformed> {
-        let (words, rest) = self.parts(blob)?;
+        let (Started { words, .. }, rest) = self.parts(blob)?;
         let mut integers = bytemuck::cast_slice(&words).to_vec();
         append(&mut integers, &rest, u32::from_le_bytes).map(|()| integers)
     }
+}
+
+fn joined_doubles(words: Vec<u64>, rest: &[u8]) -> Result<Vec<f64>, Malformed> {
+    let mut doubles = bytemuck::cast_vec(words);
+    append(&mut doubles, rest, f64::from_le_bytes).map(|()| doubles)
 }
 
 fn append<N, const SIZE: usize>(

@@ -74,7 +74,7 @@ pub enum Reply {
         epoch: u64,
         /// The order's round.
         round: u64,
-        /// Not yet checked against the routine.
+        /// Finite if it came over the wire, but not yet checked against the routine.
         upload: Arc<Upload>,
     },
     /// Answers [`Request::Save`].

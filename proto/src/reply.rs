@@ -64,11 +64,11 @@ impl Framed for Reply {
                 epoch: sent.epoch,
                 round: sent.round,
                 upload: Arc::new(Upload {
-                    values: unpacker.doubles(sent.values)?,
+                    values: unpacker.finite_doubles(sent.values)?,
                     indices: unpacker.integers(sent.indices)?,
                     visits: unpacker.integers(sent.visits)?,
                     terminals: sent.terminals,
-                    jacobian: unpacker.doubles(sent.jacobian)?,
+                    jacobian: unpacker.finite_doubles(sent.jacobian)?,
                 }),
             },
             Some(Body::State(state)) => Self::Saved(unpack_state(state, unpacker)?),

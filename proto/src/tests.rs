@@ -139,6 +139,22 @@ fn chunks_must_add_up() {
 }
 
 #[test]
+fn an_upload_must_be_finite_in_every_chunk() {
+    let long = 2 * CHUNK / 8 + 1;
+    for (size, place) in [(3, 1), (long, 0), (long, CHUNK / 8), (long, long - 1)] {
+        for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            let mut numbers = vec![-f64::MAX; size];
+            numbers[place] = bad;
+            let in_values = Upload { values: numbers.clone(), ..Upload::default() };
+            for upload in [in_values, Upload { jacobian: numbers, ..Upload::default() }] {
+                let frames = encode(vec![Reply::Uploaded { epoch: 0, round: 0, upload: Arc::new(upload) }]);
+                assert_eq!(decode::<Reply>(&frames), Err(Malformed("it holds a number that is not finite")));
+            }
+        }
+    }
+}
+
+#[test]
 fn only_the_shareable_wording_of_a_fault_is_sent() {
     let fault = Fault::bad_input("line 3 holds \"Ada\"").redacted_as("line 3 holds text");
     let sent = decode::<Reply>(&encode(vec![Reply::Failed(fault)]));

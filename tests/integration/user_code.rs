@@ -78,6 +78,32 @@ fn an_operator_and_an_update_both_follow_algorithm_1() {
     assert_eq!(simulate(&job(&format!("weights = \"rows\"{PULLS}")), mixed).result.theta, [6.0 * 15.0 / 16.0]);
 }
 
+/// Adds `factor · j` to coordinate j.
+struct Ramp(f64);
+
+impl UserCode for Ramp {}
+
+impl LocalUpdate for Ramp {
+    fn update(&mut self, _: LocalRound, theta: &[f64], updated: &mut [f64]) -> Result<(), Fault> {
+        (0..theta.len()).for_each(|j| updated[j] = theta[j] + self.0 * j as f64);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_long_theta_is_averaged_in_every_coordinate_or_in_none() {
+    let job = job(&PULLS.replace("dim = 1", "dim = 140037"));
+    let ramps = |factors: [f64; 2]| {
+        let sites = sites(&job, |number| Code::update(Ramp(factors[number])));
+        fedsa::simulate_with(&job, sites, &RunOptions::default(), NonZeroUsize::new(2)).unwrap().result
+    };
+    assert!(ramps([1.0, 2.0]).theta.into_iter().eq((0..140_037).map(|j| 3.0 * f64::from(j))));
+    // Only the last coordinates overflow.
+    let overflowed = ramps([f64::MAX / 135_000.0, 0.0]);
+    assert_eq!((overflowed.status, overflowed.rounds), (Status::Diverged, 0));
+    assert!(overflowed.theta.iter().all(|&value| value == 0.0));
+}
+
 #[test]
 fn a_fault_in_user_code_names_its_agent() {
     let result =

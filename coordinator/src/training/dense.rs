@@ -1,9 +1,13 @@
 //! Averaging dense changes, and the drift corrections of `corrected`.
 
-use fedsa_common::{BLOCK, Plan};
+use fedsa_common::{BLOCK, Plan, all_finite};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Iterate, Overflow, Progress, Returns, norm};
+
+/// A longer θ is averaged in parts of this length on all threads: one core cannot read it as fast as memory allows.
+const PART: usize = 1 << 16;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct DenseRule {
@@ -40,8 +44,12 @@ impl DenseRule {
         self.change.resize(iterate.theta.len(), 0.0);
         // The corrections already stand in for absent agents, so `corrected` must not renormalise.
         let factor = if self.corrections.is_empty() { returns.renormaliser() } else { 1.0 };
-        weighted_sum(returns, factor, &mut self.change);
-        let peak = iterate.add(&self.change)?;
+        let peak = if self.change.len() > PART {
+            self.add_in_parts(returns, factor, iterate)?
+        } else {
+            weighted_sum(returns, factor, &mut self.change, 0);
+            iterate.add(&self.change)?
+        };
 
         let rate = 1.0 / (step * f64::from(plan.routine.local_steps));
         let agents = self.corrections.chunks_exact_mut(self.change.len()).zip(returns.uploads).zip(returns.counted);
@@ -55,32 +63,53 @@ impl DenseRule {
         }
         Ok(Progress { pace: step, peak })
     }
+
+    #[inline(never)]
+    fn add_in_parts(&mut self, returns: Returns, factor: f64, iterate: &mut Iterate) -> Result<f64, Overflow> {
+        self.change.par_chunks_mut(PART).enumerate().try_for_each(|(number, part)| {
+            weighted_sum(returns, factor, part, number * PART);
+            all_finite(part).then_some(()).ok_or(Overflow)
+        })?;
+        let (rounds, lags) = (iterate.tail.rounds, iterate.tail.lag.par_chunks_mut(PART));
+        let parts = iterate.theta.par_chunks_mut(PART).zip(lags).zip(self.change.par_chunks(PART));
+        Ok(parts.map(|((theta, lag), change)| advance(theta, lag, change, rounds)).reduce(|| 0.0, f64::max))
+    }
 }
 
 impl Iterate {
     /// θ̄ += change, giving the largest |θ̄_j|.
     #[inline(always)]
     pub(super) fn add(&mut self, change: &[f64]) -> Result<f64, Overflow> {
-        if !change.iter().fold(true, |finite, value| finite & value.is_finite()) {
-            return Err(Overflow);
-        }
-        // Magnitudes order as their bits do, and an integer maximum vectorises.
-        let (mut peak, rounds) = (0, self.tail.rounds);
-        for ((theta, lag), change) in self.theta.iter_mut().zip(&mut self.tail.lag).zip(change) {
-            *theta += change;
-            *lag += change * rounds;
-            peak = theta.abs().to_bits().max(peak);
-        }
-        Ok(f64::from_bits(peak))
+        all_finite(change).then_some(()).ok_or(Overflow)?;
+        Ok(advance(&mut self.theta, &mut self.tail.lag, change, self.tail.rounds))
     }
 }
 
-/// total = factor · Σ w_i·values_i, in name order. A few coordinates at a time, so that their sums stay in registers.
+/// Moves θ̄ and the tail's lag by a finite change, and gives the largest |θ̄_j|.
 #[inline(always)]
-fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64]) {
+fn advance(theta: &mut [f64], lag: &mut [f64], change: &[f64], rounds: f64) -> f64 {
+    // Magnitudes order as their bits do, and an integer maximum vectorises.
+    let mut peak = 0;
+    for ((theta, lag), change) in theta.iter_mut().zip(lag).zip(change) {
+        *theta += change;
+        *lag += change * rounds;
+        peak = theta.abs().to_bits().max(peak);
+    }
+    f64::from_bits(peak)
+}
+
+/// total = factor · Σ w_i·values_i from coordinate `first` on, in name order. A few coordinates at a time, so that
+/// their sums stay in registers.
+#[inline(always)]
+fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64], first: usize) {
+    /// Gives what is left of `total`, and its first coordinate.
     #[inline(always)]
-    fn sum_chunks<const N: usize>(returns: Returns, factor: f64, total: &mut [f64], first: usize) -> usize {
-        let (chunks, _) = total[first..].as_chunks_mut::<N>();
+    fn sum_chunks<'a, const N: usize>(
+        returns: Returns,
+        factor: f64,
+        (total, first): (&'a mut [f64], usize),
+    ) -> (&'a mut [f64], usize) {
+        let (chunks, rest) = total.as_chunks_mut::<N>();
         for (number, chunk) in chunks.iter_mut().enumerate() {
             let mut sums = [0.0; N];
             for (weight, upload) in returns.iter() {
@@ -89,10 +118,10 @@ fn weighted_sum(returns: Returns, factor: f64, total: &mut [f64]) {
             }
             chunk.iter_mut().zip(sums).for_each(|(total, sum)| *total = sum * factor);
         }
-        first + chunks.len() * N
+        (rest, first + chunks.len() * N)
     }
-    let done = sum_chunks::<{ 4 * BLOCK }>(returns, factor, total, 0);
-    let done = sum_chunks::<{ 2 * BLOCK }>(returns, factor, total, done);
-    let done = sum_chunks::<4>(returns, factor, total, done);
-    sum_chunks::<1>(returns, factor, total, done);
+    let rest = sum_chunks::<{ 4 * BLOCK }>(returns, factor, (total, first));
+    let rest = sum_chunks::<{ 2 * BLOCK }>(returns, factor, rest);
+    let rest = sum_chunks::<4>(returns, factor, rest);
+    sum_chunks::<1>(returns, factor, rest);
 }

@@ -57,7 +57,6 @@ fn a_bad_upload_is_refused_by_name_and_never_counted() {
     let upload =
         |round, values| Reply::Uploaded { epoch: 0, round, upload: Arc::new(Upload { values, ..Default::default() }) };
     for (reply, why) in [
-        (upload(5, vec![0.0, f64::NAN, 0.0, 0.0]), "not finite"),
         (upload(5, vec![1.0; 3]), "wrong length"),
         (upload(6, vec![1.0; 4]), "another round"),
         (Reply::Restored, "not asked for"),
