@@ -18,6 +18,9 @@ use crate::{Job, Outcome, RunOptions, Study};
 
 /// A thread must have about this many nanoseconds of work in each round to repay handing it over.
 const WORK_PER_THREAD: f64 = 20_000.0;
+/// Tables larger than this in all miss the cache, and a step then waits for about so many nanoseconds.
+const CACHED_BYTES: usize = 32 << 20;
+const MEMORY_WAIT: f64 = 100.0;
 /// How often the clock, the progress bar and the interrupt flag are attended to.
 const ATTENTION: Duration = Duration::from_millis(20);
 
@@ -34,11 +37,13 @@ impl Simulation {
     /// Round 0, on at most `threads` threads.
     pub fn new(plan: Arc<Plan>, tasks: &[Task], threads: usize) -> Self {
         let (routine, dim) = (&plan.routine, plan.routine.shape.dim() as f64);
-        let step_nanoseconds = match routine.method {
+        let computing = match routine.method {
             _ if routine.shape.tabular => 4.0,
             Method::Newton => 3.0 + dim * dim / 16.0,
             _ => 3.0 + dim / 8.0,
         };
+        let misses_cache = tasks.iter().map(Task::scattered_bytes).sum::<usize>() > CACHED_BYTES;
+        let step_nanoseconds = computing + if misses_cache { MEMORY_WAIT } else { 0.0 };
         let work = plan.participation.asked(tasks.len()) as f64 * f64::from(routine.local_steps) * step_nanoseconds;
         let per_thread = tasks.len().div_ceil(((work / WORK_PER_THREAD) as usize).clamp(1, threads.max(1)));
         let groups = plan.agents.chunks(per_thread).zip(tasks.chunks(per_thread));

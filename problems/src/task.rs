@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 
 use fedsa_common::{Fault, Operator};
-use fedsa_spec::Features;
+use fedsa_spec::{Features, Order};
 
 use crate::decision::{
-    DecisionTask, EntryIndex, FeatureQ, FeatureRows, FeatureSource, FeatureTd, TableQ, TableTd, Vocabulary, with_pilots,
+    DecisionTask, EntryIndex, Experience, FeatureQ, FeatureRows, FeatureSource, FeatureTd, TableQ, TableTd, Vocabulary,
+    with_pilots,
 };
 use crate::linear::LinearTask;
 use crate::local::Kind;
@@ -40,6 +41,15 @@ impl Task {
         }
     }
 
+    /// The size of the table that its steps are drawn from, if they jump about in it.
+    pub fn scattered_bytes(&self) -> usize {
+        match self {
+            Self::Decision(DecisionTask { experience: Experience::Model(model), .. }) => model.walk.bytes(),
+            Self::Regression(task) if task.order == Order::Shuffled => size_of_val(task.rows.padded()),
+            _ => 0,
+        }
+    }
+
     /// Hands `user` the operators of `tasks`, which must be at least one and compiled for the same layout.
     pub fn with_operators<U: OperatorUser>(tasks: &[Self], user: U) -> U::Output {
         fn all<'a, O>(tasks: &'a [Task], operator: impl Fn(&'a Task) -> Option<O>) -> Vec<O> {
@@ -65,8 +75,11 @@ impl Task {
                     user.take(decisions(tasks, |task| Some(FeatureTd::<true>::new(task, task.features.as_ref()?))))
                 }
             }
-            Self::Decision(DecisionTask { features: None, .. }) => {
-                user.take(decisions(tasks, |task| Some(TableQ::new(task, task.menu.as_ref()?))))
+            Self::Decision(DecisionTask { menu: Some(first), features: None, .. }) => {
+                // Agents mostly offer the same actions, and one copy of their menu stays in the cache.
+                user.take(decisions(tasks, |task| {
+                    task.menu.as_ref().map(|own| TableQ::new(task, if own == first { first } else { own }))
+                }))
             }
             Self::Decision(_) => user
                 .take(decisions(tasks, |task| Some(FeatureQ::new(task, task.menu.as_ref()?, task.features.as_ref()?)))),

@@ -34,14 +34,6 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    /// To do without huge pages, mimalloc turns them off for the whole process and its children. NumPy wants them.
-    #[pymodule_init]
-    fn allow_huge_pages(_module: &Bound<PyModule>) -> PyResult<()> {
-        #[cfg(target_os = "linux")]
-        nix::sys::prctl::set_thp_disable(false).ok();
-        Ok(())
-    }
-
     /// Carries out a command line and gives its exit status. `run` starts its agents with `own_command`.
     #[pyfunction]
     fn main(py: Python, own_command: Vec<OsString>, arguments: Vec<OsString>) -> u8 {

@@ -91,6 +91,11 @@ pub fn main_within(own_command: Vec<OsString>, arguments: impl IntoIterator<Item
             return error.exit_code() as u8;
         }
     };
+    // Huge pages speed up work on large tables. Where the network sets the pace, they only add up to 25 MiB a process.
+    #[cfg(target_os = "linux")]
+    if matches!(cli.verb, Verb::Run(_) | Verb::Coordinator(_) | Verb::Agent(_)) {
+        nix::sys::prctl::set_thp_disable(true).ok();
+    }
     // The coordinator reports whatever its agents would, so they log only if RUST_LOG asks.
     let agents_logs = || std::env::var_os("RUST_LOG").into_iter().for_each(|_| cli.logging.install());
     let waiting = if let Verb::Run(run) = &cli.verb { run.fork(agents_logs) } else { Vec::new() };

@@ -3,14 +3,14 @@
 use std::hint::{cold_path, select_unpredictable};
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Span {
     first: u32,
     end: u32,
 }
 
 /// For each [`fedsa_common::Sample::next`], the rows of the actions on offer. Clones share them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Menu {
     spans: Arc<[Span]>,
     /// What the spans point into, unless every arrival's rows are consecutive and the spans are the rows themselves.

@@ -50,7 +50,7 @@ pub struct ModelledExperience {
     pub arrivals: Vec<u32>,
     /// [`Sample::next`] after a terminal transition.
     pub end: u32,
-    walk: Walk,
+    pub(crate) walk: Walk,
 }
 
 /// An agent's own state and action numbers in the shared numbering.

@@ -139,6 +139,11 @@ impl Walk {
         (span.first + column, height)
     }
 
+    /// The size of its slots.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.slots)
+    }
+
     /// Where it stands.
     pub fn position(&self) -> u64 {
         u64::from(self.slot) << 32 | u64::from(self.height)
