@@ -12,11 +12,16 @@ from soak import federation, large_theta
 
 # The peers' own problem: TD(0) on a dense chain of 64 states.
 TD = """
+rounds = {rounds}
 local_steps = 10
 method = "local-sa"
 step.alpha = 0.05
-problem = { kind = "td", discount = 0.9, features = { random = 16 } }
-agents = [{ name = "site", garnet = { states = 64, actions = 1, branching = 64, heterogeneity = 1 } }]
+problem = {{ kind = "td", discount = 0.9, features = {{ random = 16 }} }}
+
+[[agents]]
+name = "site"
+count = {agents}
+garnet = {{ states = 64, actions = 1, branching = 64, heterogeneity = 1 }}
 """
 RATE = "rounds_per_s"
 
@@ -31,18 +36,14 @@ def mpi(*flags: object) -> dict[str, Any]:
 
 
 def ours(agents: int, rounds: int) -> dict[str, Any]:
-    result = fedsa("run", write("td.toml", TD), "--processes", agents, agents__count=agents, rounds=rounds)
+    result = fedsa("run", write("td.toml", TD.format(agents=agents, rounds=rounds)), "--processes", agents)
     return result | {RATE: rounds / result["seconds"]}
 
 
 def apart(agents: int, rounds: int) -> dict[str, Any]:
     """`coordinator` and `agent`, each started by itself."""
-    with federation(TD.replace("{", "{{").replace("}", "}}"), agents=agents) as made:
-        settings = ["--set", f"agents.count={agents}", "--set", f"rounds={rounds}"]
-        coordinator = made.start_coordinator(*settings)
-        for process in range(agents):
-            made.start_agents(process, agents)
-        return made.finish(coordinator, lambda result: result["rounds"] == rounds)
+    with federation(TD, agents=agents, rounds=rounds) as made:
+        return made.run(agents)
 
 
 def small(name: str, agents: int, rounds: int, targets: dict[str, float]) -> Iterator[Row]:
