@@ -144,7 +144,7 @@ impl Job {
         credentials: Option<PathBuf>,
         advertise: Option<&str>,
     ) -> PyResult<Outcome> {
-        pooled(py, 1, || {
+        pooled(py, EVERY_CORE, || {
             let advertise = advertise.map(str::parse).transpose()?;
             let security =
                 credentials.map_or(Security::Insecure, |credentials| Security::Invites { credentials, advertise });

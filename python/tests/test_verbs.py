@@ -143,6 +143,17 @@ def test_a_forked_process_can_simulate_too(root):
         assert pool.apply_async(fedsa.simulate, (spec,)).get(timeout=120).digest == here.digest
 
 
+def long_digest():
+    agents = [{"name": "a", "update": lambda theta: theta + 1}]
+    return fedsa.simulate({"rounds": 2, "problem": {"kind": "custom", "dim": 100_000}, "agents": agents}).digest
+
+
+def test_a_forked_child_can_average_a_long_theta():
+    here = long_digest()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(long_digest).get(timeout=120) == here
+
+
 @pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="no huge pages here")
 def test_importing_leaves_huge_pages_to_the_rest_of_the_process():
     assert "THP_enabled:\t1" in Path("/proc/self/status").read_text()

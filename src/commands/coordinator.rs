@@ -5,6 +5,7 @@ use super::output;
 use super::signals::Signals;
 use crate::Access;
 use crate::network::{self, Address, Listening, NetworkOptions, Port, Security};
+use crate::simulate::thread_pool;
 
 /// Coordinate agents on other machines, without opening their tables
 #[derive(clap::Args)]
@@ -43,7 +44,8 @@ impl Args {
             security,
         };
         let network = NetworkOptions { patience: self.patience.get(), ..NetworkOptions::default() };
-        let outcome = network::coordinate(&job, &self.run.options(&signals), &network, listening)?;
+        let options = self.run.options(&signals);
+        let outcome = thread_pool(None)?.install(|| network::coordinate(&job, &options, &network, listening))?;
         output::finish(&outcome, self.spec.json, &signals)
     }
 }

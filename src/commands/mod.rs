@@ -91,7 +91,7 @@ pub fn main_within(own_command: Vec<OsString>, arguments: impl IntoIterator<Item
             return error.exit_code() as u8;
         }
     };
-    // Huge pages speed up work on large tables. Where the network sets the pace, they only add up to 25 MiB a process.
+    // Huge pages speed up work on large tables. Where the network sets the pace, they would cost 25 MiB for little.
     #[cfg(target_os = "linux")]
     if matches!(cli.verb, Verb::Run(_) | Verb::Coordinator(_) | Verb::Agent(_)) {
         nix::sys::prctl::set_thp_disable(true).ok();

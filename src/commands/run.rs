@@ -9,6 +9,7 @@ use super::output;
 use super::signals::Signals;
 use crate::Access;
 use crate::network::{self, Launch, NetworkOptions, Process};
+use crate::simulate::thread_pool;
 
 /// Run a job on this machine: a coordinator and agent processes, over gRPC on loopback
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ impl Args {
         }
         let network = NetworkOptions { patience: self.patience.get(), ..NetworkOptions::default() };
         let (options, launch) = (self.run.options(&signals), Launch { command, processes: self.processes });
-        let outcome = network::run_with_processes(&job, &options, &network, &launch, BTreeMap::new(), waiting)?;
-        output::finish(&outcome, self.spec.json, &signals)
+        let run = || network::run_with_processes(&job, &options, &network, &launch, BTreeMap::new(), waiting);
+        output::finish(&thread_pool(None)?.install(run)?, self.spec.json, &signals)
     }
 }

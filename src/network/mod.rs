@@ -160,6 +160,8 @@ pub(crate) fn run_with_processes(
 
 /// Coordinates a job for agents that are started elsewhere. It opens none of their tables.
 ///
+/// Called within a rayon pool, it averages a long θ on that pool's threads.
+///
 /// A run that diverges, fails or is interrupted is still an [`Outcome`].
 pub fn coordinate(
     job: &Job,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Iterate, Overflow, Progress, Returns, norm};
 
-/// A longer θ is averaged in parts of this length on all threads: one core cannot read it as fast as memory allows.
+/// The caller's thread pool averages a longer θ in parts of this length: one core cannot read as fast as memory allows.
 const PART: usize = 1 << 16;
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +44,8 @@ impl DenseRule {
         self.change.resize(iterate.theta.len(), 0.0);
         // The corrections already stand in for absent agents, so `corrected` must not renormalise.
         let factor = if self.corrections.is_empty() { returns.renormaliser() } else { 1.0 };
-        let peak = if self.change.len() > PART {
+        // Outside a pool, rayon would start its global one, whose threads a forked process lacks.
+        let peak = if self.change.len() > PART && rayon::current_thread_index().is_some() {
             self.add_in_parts(returns, factor, iterate)?
         } else {
             weighted_sum(returns, factor, &mut self.change, 0);
