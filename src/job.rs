@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
-use fedsa_common::{Digest, Fault};
+use fedsa_common::{Digest, Fault, all_finite};
 use fedsa_problems::{Layout, OwnTable, SharedFiles, table_fault};
 use fedsa_spec::{AgentSpec, Initial, Source, Spec, check_agent_name, limits};
 use fedsa_tables::Input;
@@ -104,7 +104,7 @@ impl Job {
 
     /// Starts θ at `values`, as `initial` does, without writing what may be millions of numbers into the settings.
     pub fn start_at(&mut self, values: Vec<f64>) -> Result<(), Fault> {
-        if !values.iter().all(|value| value.is_finite()) {
+        if !all_finite(&values) {
             return Err(Fault::bad_input("`initial` holds a number that is not finite; give ordinary numbers"));
         }
         self.id = short_hash(blake3::Hasher::new().update(self.id.as_bytes()).update(digest(&values).as_bytes()));

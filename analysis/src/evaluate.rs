@@ -1,6 +1,6 @@
 //! Scoring the final answer at one site.
 
-use fedsa_common::{Evaluation, Verdict};
+use fedsa_common::{Evaluation, Verdict, all_finite};
 use fedsa_problems::Task;
 use fedsa_problems::sparse::Budget;
 
@@ -29,7 +29,7 @@ pub fn evaluate(task: &Task, verdict: &Verdict) -> Evaluation {
         Evaluation { scores, mean_operator }
     };
     evaluation.scores.retain(|_, score| score.is_finite());
-    if crate::behaviour::follows_theta(task) || !evaluation.mean_operator.iter().all(|value| value.is_finite()) {
+    if crate::behaviour::follows_theta(task) || !all_finite(&evaluation.mean_operator) {
         evaluation.mean_operator.clear();
     }
     evaluation

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use std::ops::Bound::{self, Excluded, Included};
 use std::ops::RangeBounds;
 
+use fedsa_common::all_finite;
+
 use crate::choice::{is_reinforcement, sources};
 use crate::error::{Place, SpecError, is_unprintable, one_of, quoted};
 use crate::{AgentSettings, Features, Garnet, LinearChain, Problem, Regression, Sampling, Source, Start, limits};
@@ -264,7 +266,7 @@ fn linear(chain: &LinearChain) -> Checked {
 }
 
 fn vector(key: &str, numbers: &[f64], dim: usize) -> Checked {
-    if !numbers.iter().all(|x| x.is_finite()) {
+    if !all_finite(numbers) {
         return fault(key, format!("`{key}` holds a number that is not finite"), "give ordinary numbers");
     }
     length(key, numbers.len(), dim, "as many numbers as the first vector of `b`")

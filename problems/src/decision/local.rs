@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fedsa_common::Fault;
+use fedsa_common::{Fault, all_finite};
 use fedsa_spec::{AgentSettings, Features, Problem, Sampling};
 use fedsa_tables::{Labels, LogTable};
 use serde::{Deserialize, Serialize};
@@ -111,8 +111,7 @@ impl LocalDecision {
             summary.feature_mean_squares = features.mean_squares(needed.map(labels))?;
             summary.features = features.names();
         }
-        let too_large =
-            !summary.feature_mean_squares.iter().all(|square| square.is_finite()) || summary.reward_bound > 1e90;
+        let too_large = !all_finite(&summary.feature_mean_squares) || summary.reward_bound > 1e90;
         if too_large {
             return Err(Fault::bad_input("a reward or a feature is too large to square; change its units"));
         }
