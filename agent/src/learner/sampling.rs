@@ -59,9 +59,15 @@ impl<O: Operator> Wave<'_, O> {
     fn take_turns<P>(&mut self, theta: &[f64], places: &mut [P], keep: impl Fn(&mut P, Sample)) {
         let mut words = [0; WAVE];
         let rolled = self.streams.len() >= BLOCK && self.roll(&mut words);
-        let agents = self.operators.iter_mut().zip(&mut *self.streams).zip(places).zip(&words);
-        for (((operator, stream), place), &word) in agents {
-            keep(place, operator.sample(Dice::new(rolled.then_some(word), stream), theta));
+        let agents = self.operators.iter_mut().zip(&mut *self.streams).zip(places);
+        if rolled {
+            for (((operator, stream), place), &word) in agents.zip(&words) {
+                keep(place, operator.sample(Dice::new(Some(word), stream), theta));
+            }
+        } else {
+            for ((operator, stream), place) in agents {
+                keep(place, operator.sample(Dice::new(None, stream), theta));
+            }
         }
     }
 

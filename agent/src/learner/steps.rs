@@ -76,8 +76,13 @@ impl<O: Operator> Steps<'_, O> {
             if start > 0 {
                 wave.draw(stretches, count, thetas);
             }
-            let schedule = Schedule { varying: schedule.varying.get(start..).unwrap_or(&[]), ..schedule };
-            follow(&mut rule, &mut wave.operators[0], &stretches[0][..count], schedule, thetas, ledger);
+            let (operator, samples) = (&mut wave.operators[0], stretches[0][..count].iter());
+            if let Some(steps @ [_, ..]) = schedule.varying.get(start..) {
+                follow(&mut rule, operator, samples.zip(steps.iter().copied()), thetas, ledger);
+            } else {
+                let step = schedule.constant;
+                follow(&mut rule, operator, samples.map(move |sample| (sample, step)), thetas, ledger);
+            }
         }
     }
 
@@ -182,23 +187,16 @@ fn score<K: Kernel, O: Operator>(
 
 /// One agent's steps on a table. As a function of its own, it may keep what it reads from its arguments in registers.
 #[inline(never)]
-fn follow<R: Rule, O: Operator>(
+fn follow<'a, R: Rule, O: Operator>(
     rule: &mut R,
     operator: &mut O,
-    samples: &[Sample],
-    schedule: Schedule,
+    steps: impl Iterator<Item = (&'a Sample, f64)>,
     table: &mut [f64],
     ledger: &mut Ledger,
 ) {
     let mut entries = ledger.open(table.len());
-    for (t, sample) in samples.iter().enumerate() {
-        descend(
-            plain(0),
-            rule,
-            operator,
-            &mut entries,
-            Turn { lane: 0, step: schedule.step(t), sample, score: 0.0, theta: table },
-        );
+    for (sample, step) in steps {
+        descend(plain(0), rule, operator, &mut entries, Turn { lane: 0, step, sample, score: 0.0, theta: table });
     }
     entries.close();
 }

@@ -1,12 +1,20 @@
 //! The rows that Q-learning maximises over after each arrival.
 
 use std::hint::{cold_path, select_unpredictable};
+use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Span {
     first: u32,
-    end: u32,
+    count: u32,
+}
+
+impl Span {
+    #[inline(always)]
+    fn positions(self) -> Range<usize> {
+        self.first as usize..self.first as usize + self.count as usize
+    }
 }
 
 /// For each [`fedsa_common::Sample::next`], the rows of the actions on offer. Clones share them.
@@ -21,16 +29,17 @@ impl Menu {
     /// One list of rows per arrival. An empty list becomes `zero_row` alone, and so does one more arrival at the end.
     pub fn new(arrivals: impl Iterator<Item = impl Iterator<Item = u32>>, zero_row: u32) -> Self {
         let (mut rows, mut spans) = (vec![zero_row], Vec::new());
-        let nothing = Span { first: 0, end: 1 };
+        let nothing = Span { first: 0, count: 1 };
         for arrival in arrivals {
             let first = rows.len() as u32;
             rows.extend(arrival);
-            spans.push(if rows.len() as u32 == first { nothing } else { Span { first, end: rows.len() as u32 } });
+            let count = rows.len() as u32 - first;
+            spans.push(if count == 0 { nothing } else { Span { first, count } });
         }
         spans.push(nothing);
-        let of = |span: &Span| &rows[span.first as usize..span.end as usize];
+        let of = |span: &Span| &rows[span.positions()];
         if spans.iter().all(|span| of(span).is_sorted_by(|a, b| a + 1 == *b)) {
-            let direct = |span: &Span| Span { first: of(span)[0], end: of(span)[0] + (span.end - span.first) };
+            let direct = |span: &Span| Span { first: of(span)[0], ..*span };
             return Self { spans: spans.iter().map(direct).collect(), listed: None };
         }
         Self { spans: spans.into(), listed: Some(rows.into()) }
@@ -44,8 +53,8 @@ impl Menu {
     /// The rows on offer, of which there is at least one.
     #[inline(always)]
     pub fn rows(&self, arrival: u32) -> impl Iterator<Item = u32> {
-        let Span { first, end } = self.spans[arrival as usize];
-        (first..end).map(|position| self.listed.as_ref().map_or(position, |rows| rows[position as usize]))
+        let positions = self.spans[arrival as usize].positions();
+        positions.map(|position| self.listed.as_ref().map_or(position as u32, |rows| rows[position]))
     }
 
     /// The row with the largest value, the first of several, and that value.
@@ -66,8 +75,7 @@ impl Menu {
             cold_path();
             return self.best(arrival, |row| table[row as usize]).1;
         }
-        let Span { first, end } = self.spans[arrival as usize];
-        let values = &table[first as usize..end as usize];
+        let values = &table[self.spans[arrival as usize].positions()];
         let larger = |a: f64, b: f64| select_unpredictable(b > a, b, a);
         // Four values from each end cover a usual list without a loop.
         if let length @ 4..=8 = values.len() {

@@ -111,12 +111,15 @@ impl Walk {
     #[inline(always)]
     pub fn step(&mut self, mut dice: Dice) -> &Sample {
         let mut word = dice.roll();
-        if self.slot as usize >= self.slots.len() {
-            cold_path();
-            (self.slot, self.height) = self.aim(self.start.pick(word), dice.roll());
-            word = dice.roll();
-        }
-        let slot = &self.slots[self.slot as usize];
+        let slot = match self.slots.get(self.slot as usize) {
+            Some(slot) => slot,
+            None => {
+                cold_path();
+                (self.slot, self.height) = self.aim(self.start.pick(word), dice.roll());
+                word = dice.roll();
+                &self.slots[self.slot as usize]
+            }
+        };
         let side = usize::from(self.height >= slot.threshold);
         (self.slot, self.height) = match (slot.first[side], slot.count[side]) {
             (first, count @ 1..) => self.aim(Span { first, count: count.into() }, word),
