@@ -120,7 +120,8 @@ impl Trainee {
             wants_jacobian,
         };
         // The last upload has normally left by now, and then its buffers are used again.
-        self.cohort.run(&order, std::slice::from_mut(Arc::make_mut(&mut self.upload)))
+        let upload = Arc::make_mut(&mut self.upload);
+        self.cohort.run(&order, std::slice::from_mut(upload)).map(|()| sort_entries(upload))
     }
 
     /// Whether an order from another process has the lengths that the learner relies on.
@@ -141,6 +142,15 @@ impl Trainee {
     fn fits(&self, verdict: &Verdict) -> bool {
         let dim = self.routine.shape.dim();
         verdict.theta.len() == dim && verdict.unvisited.iter().all(|&index| (index as usize) < dim)
+    }
+}
+
+/// The learner lists a table's coordinates as it came to them, which would spell out the agent's trajectory.
+fn sort_entries(Upload { indices, visits, values, .. }: &mut Upload) {
+    let mut entries: Vec<_> = (0..indices.len()).map(|n| (indices[n], visits[n], values[n])).collect();
+    entries.sort_unstable_by_key(|&(index, ..)| index);
+    for (n, entry) in entries.into_iter().enumerate() {
+        (indices[n], visits[n], values[n]) = entry;
     }
 }
 

@@ -20,9 +20,12 @@ impl Broadcasts {
     fn of(&mut self, order: &Order, holds_previous: bool) -> Arc<Broadcast> {
         let shared = match order.changed.filter(|changed| holds_previous && changed.len() < order.theta.len() / 2) {
             Some(changed) => self.changes.get_or_insert_with(|| {
+                // As listed, they would tell each agent where each of the others has been.
+                let mut changed = changed.to_vec();
+                changed.sort();
                 let pick = |all: &[f64]| changed.iter().filter_map(|&index| all.get(index as usize).copied()).collect();
                 let (theta, coordinate_steps) = (pick(order.theta), pick(order.coordinate_steps));
-                Arc::new(Broadcast { changed: Some(changed.to_vec()), theta, coordinate_steps })
+                Arc::new(Broadcast { changed: Some(changed), theta, coordinate_steps })
             }),
             None => self.whole.get_or_insert_with(|| {
                 let (theta, coordinate_steps) = (order.theta.to_vec(), order.coordinate_steps.to_vec());

@@ -287,3 +287,20 @@ fn an_agent_refuses_an_order_that_does_not_fit() {
         assert!(exit_message(&world, 0).contains("does not fit"));
     }
 }
+
+#[test]
+fn no_message_tells_in_which_order_or_by_whom_coordinates_were_visited() {
+    let cast = cast(&format!("rounds = 20\nlocal_steps = 3\n{}", jobs::TABULAR_Q));
+    for round in 1..20 {
+        let mut world = at_round(&cast, round);
+        let Some(Some(Request::Round(order))) = world.wires[0].down.back() else { panic!("no order") };
+        let changed = order.broadcast.changed.clone().expect("a table's orders are sparse");
+        world.run_agent(0);
+        let Some(Event::Replied(_, Reply::Uploaded { upload, .. })) = world.wires[0].up.back() else {
+            panic!("no upload")
+        };
+        for listed in [&changed, &upload.indices] {
+            assert!(!listed.is_empty() && listed.is_sorted(), "round {round}: {listed:?}");
+        }
+    }
+}
