@@ -86,16 +86,18 @@ impl Fit {
     fn add_block(&mut self, task: &RegressionTask, rows: &[u32], theta: &[f64]) {
         let width = task.rows.width();
         let mut predictions = Dense::zeros(rows.len(), outputs(task));
-        for (&number, prediction) in rows.iter().zip(predictions.iter_mut()) {
-            let (row, target) = (task.rows.row(number as usize), task.targets[number as usize]);
-            prediction
-                .iter_mut()
-                .zip(theta.chunks_exact(width))
-                .for_each(|(score, weights)| *score = dot(row, weights));
+        let examples = || rows.iter().map(|&number| (task.rows.row(number as usize), task.targets[number as usize]));
+        // Three passes, as each of a row's stages waits for the one before, and rows can only overlap within a stage.
+        for ((row, _), scores) in examples().zip(predictions.iter_mut()) {
+            scores.iter_mut().zip(theta.chunks_exact(width)).for_each(|(score, weights)| *score = dot(row, weights));
+        }
+        for ((_, target), prediction) in examples().zip(predictions.iter_mut()) {
             let (loss, is_right) = predict(task.loss, prediction, target);
             self.loss += loss;
             self.accuracy += f64::from(is_right);
-            for (class, (sum, prediction)) in self.gradient.chunks_exact_mut(width).zip(&*prediction).enumerate() {
+        }
+        for ((row, target), prediction) in examples().zip(predictions.iter()) {
+            for (class, (sum, prediction)) in self.gradient.chunks_exact_mut(width).zip(prediction).enumerate() {
                 let wanted =
                     if let Loss::Softmax { .. } = task.loss { f64::from(class == target as usize) } else { target };
                 add_scaled(sum, prediction - wanted, row);
