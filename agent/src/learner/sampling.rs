@@ -60,6 +60,7 @@ impl<O: Operator> Wave<'_, O> {
         let mut words = [0; WAVE];
         let rolled = self.streams.len() >= BLOCK && self.roll(&mut words);
         let agents = self.operators.iter_mut().zip(&mut *self.streams).zip(places);
+        // Two loops, as the compiler would repeat the test for every agent.
         if rolled {
             for (((operator, stream), place), &word) in agents.zip(&words) {
                 keep(place, operator.sample(Dice::new(Some(word), stream), theta));

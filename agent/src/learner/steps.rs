@@ -77,6 +77,7 @@ impl<O: Operator> Steps<'_, O> {
                 wave.draw(stretches, count, thetas);
             }
             let (operator, samples) = (&mut wave.operators[0], stretches[0][..count].iter());
+            // A constant step gets a loop of its own, in which it stays in a register.
             if let Some(steps @ [_, ..]) = schedule.varying.get(start..) {
                 follow(&mut rule, operator, samples.zip(steps.iter().copied()), thetas, ledger);
             } else {
